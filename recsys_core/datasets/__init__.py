@@ -1,0 +1,1 @@
+"""Read, clean, split and describe interaction logs."""

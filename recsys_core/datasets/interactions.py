@@ -1,0 +1,111 @@
+"""What a model is given: dense indices, sparse matrices and sequences, and nothing that is held out."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from recsys_core.datasets.arrays import offsets, run_starts
+from recsys_core.datasets.vocabulary import Clock
+
+
+def pair_sums(user: np.ndarray, item: np.ndarray, values: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    """Values added up per pair, with sorted indices. `user` is sorted. A sum of 0 keeps its entry."""
+    indptr = offsets(user, shape[0]).astype(np.int32)
+    matrix = sparse.csr_array((values.astype(np.float32), item.astype(np.int32), indptr), shape=shape)
+    matrix.sum_duplicates()
+    return matrix
+
+
+def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def row_of_entries(matrix: sparse.csr_array) -> np.ndarray:
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
+
+
+def row_items(matrix: sparse.csr_array, row: int) -> np.ndarray:
+    return np.asarray(matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]])
+
+
+@dataclass(eq=False)
+class Interactions:
+    """Events sorted by user and then by time. Every user and every item has at least one."""
+
+    n_users: int
+    n_items: int
+    user: np.ndarray
+    item: np.ndarray
+    time: np.ndarray | None = None
+    clock: Clock | None = None
+    rating: np.ndarray | None = None
+    weight: np.ndarray | None = None
+    """Each event's amount times the weight of its type."""
+    is_purchase: np.ndarray | None = None
+    basket: np.ndarray | None = None
+    weights_were_set: bool = False
+    """The user gave event weights, so models follow them unless told not to."""
+    items: pd.DataFrame = field(default_factory=pd.DataFrame)
+    """Attributes, one row for each item index."""
+
+    @classmethod
+    def from_matrix(cls, matrix: Any) -> "Interactions":
+        """From any sparse or dense users x items matrix. Duplicates add up, and zeros are no interaction."""
+        pairs = sparse.csr_array(matrix, dtype=np.float32, copy=True)
+        pairs.sum_duplicates()
+        pairs.eliminate_zeros()
+        return cls(*pairs.shape, row_of_entries(pairs), pairs.indices.astype(np.int32), weight=pairs.data)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_users, self.n_items
+
+    def sums(self, values: np.ndarray) -> sparse.csr_array:
+        return pair_sums(self.user, self.item, values, self.shape)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """Users x items, 1 for each pair."""
+        counts = self.sums(np.ones(len(self.user), dtype=np.float32))
+        counts.data[:] = 1
+        return counts
+
+    @cached_property
+    def by_item(self) -> sparse.csr_array:
+        return self.matrix.T.tocsr()
+
+    @cached_property
+    def values(self) -> sparse.csr_array:
+        """The same entries as `matrix`: a pair's latest rating, or else the sum of its events' weights."""
+        if self.rating is None or self.weights_were_set:
+            return self.sums(np.ones(len(self.user)) if self.weight is None else self.weight)
+        order = np.argsort(self.user * np.int64(self.n_items) + self.item, kind="stable")[::-1]
+        latest = self.rating[order[run_starts(self.user[order], self.item[order])]][::-1]
+        return with_data(self.matrix, np.where(np.isnan(latest), np.nanmean(self.rating), latest))
+
+    @cached_property
+    def log_values(self) -> sparse.csr_array:
+        """log2(1 + value), which is 1 for a value of 1 and keeps a bulk order from drowning the rest."""
+        return with_data(self.matrix, np.log2(1 + self.values.data.clip(0)))
+
+    @cached_property
+    def popularity(self) -> np.ndarray:
+        """Each item's number of users."""
+        return np.bincount(self.matrix.indices, minlength=self.n_items)
+
+    @cached_property
+    def activity(self) -> np.ndarray:
+        """Each user's number of items."""
+        return np.diff(self.matrix.indptr)
+
+    @cached_property
+    def sequence_starts(self) -> np.ndarray:
+        return offsets(self.user, self.n_users)
+
+    def events_of(self, user: int) -> slice:
+        """`item[events_of(user)]` is the user's sequence, oldest first."""
+        return slice(self.sequence_starts[user], self.sequence_starts[user + 1])

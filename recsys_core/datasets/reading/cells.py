@@ -1,0 +1,133 @@
+"""Columns of text as codes into their distinct values, and those values as ids, labels or numbers.
+
+A log has far fewer distinct ids, ratings and titles than rows, so everything here works on the distinct values.
+"""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recsys_core.errors import TailscopeError
+
+MISSING_MARKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "-", "?", "\\n"}
+_TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+_WHOLE_FLOAT = r"^(-?\d+)\.0+$"
+
+
+@dataclass(frozen=True)
+class Coded:
+    codes: np.ndarray
+    """For each row, its position in `values`, or -1 for an empty cell."""
+    values: pa.Array
+
+    @classmethod
+    def join(cls, batches: list[pa.DictionaryArray]) -> "Coded":
+        """Trimmed, with accents composed. Empties `batches`, to free their memory."""
+        joined = pa.chunked_array(batches, pa.dictionary(pa.int32(), pa.large_string())).combine_chunks()
+        batches.clear()
+        return cls(pc.fill_null(joined.indices, -1).to_numpy(), joined.dictionary).renamed(tidy(joined.dictionary))
+
+    def renamed(self, values: pa.Array) -> "Coded":
+        """Give each value a new text; values that become equal merge, and "" becomes an empty cell."""
+        empty = pc.equal(values, "")
+        if values.equals(self.values) and not pc.any(empty).as_py():
+            return self
+        merged = pc.dictionary_encode(pc.if_else(empty, None, values))
+        return Coded(self.per_row(pc.fill_null(merged.indices, -1).to_numpy(), -1), merged.dictionary)
+
+    def per_row(self, per_value: np.ndarray, empty: float | bool) -> np.ndarray:
+        return np.append(per_value, per_value.dtype.type(empty))[self.codes]
+
+    def text(self, row: int) -> str:
+        return "" if self.codes[row] < 0 else str(self.values[self.codes[row]].as_py())
+
+    def series(self) -> pd.Series:
+        return self.values.to_pandas()
+
+
+def encode(array: pa.Array) -> pa.DictionaryArray:
+    return pc.dictionary_encode(array).cast(pa.dictionary(pa.int32(), pa.large_string()))
+
+
+def tidy(values: pa.Array) -> pa.Array:
+    values = pc.utf8_trim_whitespace(values)
+    beyond_ascii = pc.invert(pc.string_is_ascii(values))
+    composed = [
+        unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in values.filter(beyond_ascii).to_pylist()
+    ]
+    return pc.replace_with_mask(values, beyond_ascii, pa.array(composed, values.type)) if composed else values
+
+
+def without_float_endings(ids: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(ids, _WHOLE_FLOAT, r"\1")
+
+
+def saved_as_floats(ids: pa.Array) -> bool:
+    """Whether a tool wrote a column of whole numbers as 17850.0, as pandas does when some are missing."""
+    if not pc.any(pc.ends_with(ids, ".0")).as_py() or pc.any(pc.match_substring_regex(ids, r"\.\d*[1-9]")).as_py():
+        return False
+    return not pc.any(pc.match_substring_regex(ids, r"^-?\d+$")).as_py()
+
+
+def match_ids(texts: pa.Array, ids: pa.Array) -> np.ndarray:
+    """The position of each text among `ids`, or -1. `7.0` finds `7` unless it is an id itself."""
+    texts = tidy(pc.fill_null(texts.cast(ids.type), ""))
+    found = pc.index_in(texts, ids)
+    if found.null_count:
+        found = pc.coalesce(found, pc.index_in(without_float_endings(texts), ids))
+    return np.asarray(pc.fill_null(found, -1).to_numpy(zero_copy_only=False))
+
+
+def label_key(label: str) -> str:
+    """`Drama`, `drama.` and the same in full-width letters are one label."""
+    return unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
+
+
+def usual_spellings(labels: pd.Series, uses: np.ndarray | None = None) -> pd.Series:
+    """Each label in the most frequent of its spellings."""
+    totals = pd.Series(1 if uses is None else uses, index=labels.array).groupby(level=0).sum()
+    spellings = totals.sort_values(ascending=False, kind="stable").index
+    usual: dict[str, str] = {}
+    return labels.map({spelling: usual.setdefault(label_key(spelling), spelling) for spelling in spellings})
+
+
+def is_missing(texts: pd.Series) -> np.ndarray:
+    return np.asarray(texts.str.lower().isin(MISSING_MARKS))
+
+
+def parse_numbers(texts: pd.Series, column: str, decimal: str | None) -> np.ndarray:
+    """NaN where a text is not a finite number."""
+    texts = texts.str.normalize("NFKC").str.lower().str.replace(r"[\s$€£¥₩']", "", regex=True).str.replace("−", "-")
+    texts = texts.replace(_TRUTHS)
+    if (decimal or _decimal_mark(texts, column)) == "comma":
+        texts = texts.str.replace(r"\.(\d{3})\b", r"\1", regex=True).str.replace(",", ".")
+    else:
+        texts = texts.str.replace(r",(\d{3})\b", r"\1", regex=True)
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    return np.where(np.abs(numbers) < np.finfo(np.float32).max, numbers, np.nan)
+
+
+def mostly_numbers(texts: pd.Series) -> bool:
+    filled = texts[~is_missing(texts)]
+    return len(filled) > 0 and bool(np.isfinite(parse_numbers(filled, "", "comma")).mean() > 0.7)
+
+
+def _decimal_mark(texts: pd.Series, column: str) -> str:
+    with_comma = texts[texts.str.fullmatch(r"[-+]?[\d.]*,[\d,.]*(e[-+]?\d+)?")]
+    if with_comma.empty:
+        return "point"
+    could_be_thousands = with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
+    if not could_be_thousands.all():
+        return "comma"
+    if texts.str.contains(r",.*,|,.*\.|\.(?:\d{1,2}|\d{4,})$").any():
+        return "point"
+    example = with_comma.iloc[0]
+    raise TailscopeError(
+        f"In the column {column}, {example} may be {re.sub(',', '', example)} or {re.sub(',', '.', example)}. "
+        "Say which mark is the decimal one: --decimal point or --decimal comma."
+    )

@@ -1,0 +1,169 @@
+"""Times in common spellings as 64-bit nanoseconds, so that their order is kept exactly."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from recsys_core.datasets.arrays import database
+from recsys_core.datasets.reading.cells import is_missing
+from recsys_core.datasets.vocabulary import DAY, SECOND, Clock
+from recsys_core.errors import TailscopeError
+
+NO_TIME = np.iinfo(np.int64).min
+
+_NUMBER = r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?"
+_ISO = r"\d{4}[-/]\d{1,2}[-/]\d{1,2}([T ]+\d{1,2}:\d\d(:\d\d(\.\d+)?)?)? ?(Z|UTC|[-+]\d\d:?(\d\d)?)?"
+_TIMES_OF_DAY = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z", " %H:%M:%S%z"]
+_YEARS = ("%y", "%Y")
+_DATES = {
+    "day-first": [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in _YEARS],
+    "month-first": [f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in _YEARS],
+    "plain": [
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y. %m. %d.", "%Y. %m. %d", "%Y년 %m월 %d일", "%Y-%m", "%a, %d %b %Y"),
+        *(f"%d{mark}{month}{mark}{year}" for mark in " -" for month in ("%b", "%B") for year in _YEARS),
+        *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
+    ],
+}
+_IN_RANGE = "CASE WHEN year({0}) BETWEEN 1678 AND 2261 THEN epoch_ns({0}) END"
+# A cast to TIMESTAMP_NS keeps nanoseconds but ignores an offset, so the offset is taken off here.
+_FROM_ISO = r"""epoch_ns(TRY_CAST(regexp_replace(t, '(:\d\d(\.\d+)?) ?(Z|UTC|[-+]\d\d:?(\d\d)?)$', '\1') AS TIMESTAMP_NS))
+    - coalesce(TRY_CAST(regexp_extract(t, ':[\d.]+ ?([-+]\d\d):?(\d\d)?$', 1) AS BIGINT) * 3600000000000, 0)
+    - coalesce(TRY_CAST(regexp_replace(regexp_extract(t, ':[\d.]+ ?([-+]\d\d:?\d\d)$', 1), '\d\d:?', '') AS BIGINT)
+        * 60000000000, 0)"""
+_QUICK_ISO = f"""CASE WHEN regexp_matches(t, '[pP][mM]$|[aA][mM]$') THEN NULL
+    WHEN contains(t[11:], '+') OR contains(t[11:], '-') THEN {_FROM_ISO}
+    ELSE epoch_ns(TRY_CAST(t AS TIMESTAMP_NS)) END"""
+
+
+@dataclass
+class TimeReader:
+    """Reads one column batch by batch. Where day and month could swap it keeps both readings, until the end."""
+
+    column: str
+    clock: Clock
+    expressions: dict[str, str]
+    """SQL over the text `t`, for each possible reading."""
+    batches: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    unreadable: dict[str, list[str]] = field(default_factory=dict)
+    example: str = ""
+
+    def read(self, texts: pa.Array) -> None:
+        with database() as connection:
+            connection.register("texts", pa.table({"raw": texts}))
+            for reading, expression in self.expressions.items():
+                query = f"SELECT coalesce(TRY({expression}), {NO_TIME})::BIGINT AS time FROM (SELECT trim(raw) AS t FROM texts)"
+                times = np.asarray(connection.execute(query).fetchnumpy()["time"])
+                self.batches.setdefault(reading, []).append(times)
+                failed = texts.filter(times == NO_TIME).to_pandas().fillna("").str.strip()
+                self.unreadable.setdefault(reading, []).extend(failed[~is_missing(failed)].iloc[:1000])
+
+    def finish(self) -> tuple[np.ndarray, str]:
+        """The times, NO_TIME where there is none, and the reading that gave them."""
+        times = {reading: np.concatenate(batches) for reading, batches in self.batches.items()}
+        self.batches.clear()
+        best, *others = sorted(times, key=lambda reading: int((times[reading] == NO_TIME).sum()))
+        for other in others:
+            only_other = ((times[best] == NO_TIME) & (times[other] != NO_TIME)).any()
+            only_best = ((times[best] != NO_TIME) & (times[other] == NO_TIME)).any()
+            if only_other:
+                raise TailscopeError(
+                    f"The column {self.column} mixes day-first and month-first dates, such as "
+                    f"{self.unreadable[other][0]} and {self.unreadable[best][0]}. Mend the file, or keep one kind: "
+                    "--date-order day-first or --date-order month-first."
+                )
+            if not only_best and (times[best] != times[other]).any():
+                raise AmbiguousDatesError(
+                    f"In the column {self.column}, dates such as {self.example} can be read day first or month first. "
+                    "Say which: --date-order day-first or --date-order month-first."
+                )
+        return times[best], best
+
+
+class AmbiguousDatesError(TailscopeError):
+    """The pages answer this one with a question."""
+
+
+def time_reader(column: str, sample: pd.Series, date_order: str | None = None) -> TimeReader | None:
+    """None where the sample does not hold times."""
+    filled = sample[~is_missing(sample)].drop_duplicates()
+    if filled.empty:
+        return None
+    numeric = filled.str.fullmatch(_NUMBER)
+    if numeric.mean() > 0.5:
+        clock, expression = _from_numbers(column, pd.to_numeric(filled[numeric].str.replace(",", ".")))
+        return TimeReader(column, clock, {"plain": expression})
+    if filled.str.fullmatch(_ISO).all():
+        return TimeReader(column, "date", {"plain": _QUICK_ISO})
+    texts = filled[filled.str.contains(r"\d") & (filled.str.len() < 50)]
+    if len(texts) < len(filled) / 2:
+        return None
+    spellings, share = _spellings(texts.iloc[:: 1 + len(texts) // 200])
+    if share < 0.5:
+        return None
+    swappable = [date for date in spellings if date not in _DATES["plain"]]
+    orders = [date_order] if date_order else ["day-first", "month-first"] if swappable else ["plain"]
+    expressions = {}
+    for order in orders:
+        dates = [date for date in spellings if date in _DATES["plain"]]
+        dates += [date for date in _DATES[order] if {date, _swapped(date)} & set(swappable)]
+        expressions[order] = _from_spellings(dates)
+    return TimeReader(column, "date", expressions, example=str(filled.iloc[0]))
+
+
+def _swapped(date: str) -> str:
+    return date.translate(str.maketrans("dm", "md"))
+
+
+def _from_spellings(dates: list[str]) -> str:
+    formats = [date + time for date in dates for time in _TIMES_OF_DAY]
+    if not formats:
+        return _QUICK_ISO
+    # Formats with nanoseconds or an offset give other types than the rest, so each kind is tried apart.
+    kinds = [[f for f in formats if f[-2:] == end] for end in ("%n", "%z")]
+    kinds.insert(0, [f for f in formats if f[-2:] not in ("%n", "%z")])
+    attempts = [_IN_RANGE.format(f"try_strptime(t, {kind})") for kind in kinds]
+    return f"coalesce({', '.join(attempts)}, CASE WHEN regexp_matches(t, '^\\d{{4}}') THEN {_QUICK_ISO} END)"
+
+
+def _spellings(texts: pd.Series) -> tuple[list[str], float]:
+    """The date formats that occur among `texts`, and the share of them that some format reads."""
+    dates = [date for group in _DATES.values() for date in group]
+    tests = [f"year(try_strptime(t, {[date + time for time in _TIMES_OF_DAY]})) > 1677" for date in dates]
+    with database() as connection:
+        connection.register("texts", pa.table({"t": pa.array(texts)}))
+        fits = connection.execute(f"SELECT {', '.join(f'coalesce(TRY({test}), false)' for test in tests)} FROM texts")
+        matrix = np.array(fits.fetchall(), dtype=bool)
+    readable = matrix.any(axis=1) | texts.str.fullmatch(_ISO).to_numpy()
+    return [date for date, fit in zip(dates, matrix.any(axis=0), strict=True) if fit], float(readable.mean())
+
+
+def _from_numbers(column: str, numbers: pd.Series) -> tuple[Clock, str]:
+    for digits, spelling in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
+        dates = pd.to_datetime(numbers.astype(str).str.removesuffix(".0"), format=spelling, errors="coerce")
+        if (dates.dt.year.between(1900, 2100) & (numbers >= 10 ** (digits - 1))).mean() > 0.95:
+            return "date", _IN_RANGE.format(f"try_strptime(split_part(t, '.', 1), '{spelling}')")
+    typical = float(numbers.abs().median())
+    decimal = "replace(t, ',', '.')::DECIMAL(28, 9)"
+    if 20_000 < typical < 80_000 and re.search("date|날짜", column, re.IGNORECASE):
+        # A spreadsheet's days since 1899-12-30, whose fractions are good to about a millisecond.
+        return "date", "round((replace(t, ',', '.')::DOUBLE - 25569) * 86400)::BIGINT * 1000000000"
+    unit = next((10**power for power in (9, 6, 3) if typical < 9 * 10 ** (18 - power)), 1)
+    exact = f"CASE WHEN regexp_matches(t, '[.,eE]') THEN ({decimal} * {unit})::BIGINT ELSE t::BIGINT * {unit} END"
+    return "date" if typical > 1e8 else "period", exact
+
+
+def parse_bound(text: str, clock: Clock, is_end: bool) -> int:
+    """A user's `start` or `end`. An end given as a day includes that whole day."""
+    try:
+        if clock != "date":
+            return round(float(text) * SECOND)
+        whole_day = re.fullmatch(r"\d{4}-\d\d-\d\d", text)
+        if not whole_day and not re.fullmatch(_ISO, text):
+            raise ValueError
+        return int(pd.Timestamp(text).as_unit("ns").value) + (DAY - 1 if is_end and whole_day else 0)
+    except (ValueError, OverflowError):
+        wanted = "a date such as 2024-01-31" if clock == "date" else "a period number"
+        raise TailscopeError(f"The {'end' if is_end else 'start'} must be {wanted}, not {text!r}.") from None

@@ -1,0 +1,1 @@
+"""Per-user metrics, buckets, intervals and paired tests."""

@@ -1,0 +1,76 @@
+"""How much of a held-out part any model could reach, and how the fallback serves the rest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from recsys_core.datasets.dataset import Stage
+from recsys_core.datasets.interactions import row_of_entries
+from recsys_core.evaluation.metrics import is_hit, per_owner
+from recsys_core.evaluation.protocols import Sample
+from recsys_core.ranking.lists import LIST_LENGTH
+from recsys_core.ranking.ties import best_first
+from recsys_core.text import count, percent
+
+
+@dataclass(frozen=True)
+class Reach:
+    evaluated_users: int
+    cold_users: int
+    """With held-out items but no history."""
+    idle_users: int
+    """With a history but nothing held out. They are left out of every mean."""
+    targets: int
+    unseen_targets: int
+    best_recall: float
+    """What a perfect list of any length would get, given that it can only hold candidates."""
+
+    @classmethod
+    def of(cls, stage: Stage) -> "Reach":
+        items = stage.targets.indices
+        reachable = np.pad(stage.candidates, (0, stage.targets.shape[1] - len(stage.candidates)))[items]
+        best = per_owner("recall", stage.target_users, reachable.astype(np.uint8), 1)
+        return cls(
+            evaluated_users=len(stage.evaluated_users),
+            cold_users=int(np.count_nonzero(np.diff(stage.cold_targets.indptr))),
+            idle_users=stage.history.n_users - len(stage.evaluated_users),
+            targets=len(items),
+            unseen_targets=int((items >= stage.history.n_items).sum()),
+            best_recall=float(np.nanmean(best)) if len(items) else np.nan,
+        )
+
+    @property
+    def covered(self) -> float:
+        """The share of test users whom headline figures cover."""
+        return self.evaluated_users / max(self.evaluated_users + self.cold_users, 1)
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a reader must know before any figure."""
+        if not self.evaluated_users:
+            return ["No user has both a history and a test item, so accuracy cannot be measured. Try another split."]
+        warnings = []
+        if self.covered < 0.5:
+            warnings.append(
+                f"These figures cover only {percent(self.covered)} of test users: the other "
+                f"{count(self.cold_users, 'user')} had no history, and get the fallback from every model."
+            )
+        if self.best_recall < 0.5:
+            warnings.append(
+                f"No model can pass a recall of {self.best_recall:.2f} here: "
+                f"{percent(self.unseen_targets / self.targets)} of test items were never seen before the test."
+                if self.unseen_targets > self.targets / 4
+                else f"No model can pass a recall of {self.best_recall:.2f} here: most test items are not candidates."
+            )
+        return warnings
+
+
+def cold_sample(stage: Stage, metric: str, k: int) -> Sample:
+    """Test users without a history, who all get the most popular candidates."""
+    order = best_first(stage.history.popularity)
+    listed = order[stage.candidates[order]][:LIST_LENGTH]
+    rank_of_item = np.zeros(stage.cold_targets.shape[1], dtype=np.uint8)
+    rank_of_item[listed] = np.arange(1, len(listed) + 1)
+    ranks = rank_of_item[stage.cold_targets.indices]
+    values = per_owner(metric, row_of_entries(stage.cold_targets), ranks, k, stage.cold_targets.data)
+    return Sample(values[~np.isnan(values)], int(is_hit(ranks, k).sum()), len(ranks))

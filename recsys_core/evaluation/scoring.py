@@ -1,0 +1,46 @@
+"""Evaluations that need the model itself, not its stored lists."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from recsys_core.datasets.dataset import Stage
+from recsys_core.evaluation.buckets import Buckets
+from recsys_core.evaluation.exposure import evenly_spaced
+from recsys_core.evaluation.metrics import per_owner, target_ranks
+from recsys_core.progress import Progress, silent
+from recsys_core.ranking.lists import LIST_LENGTH, Lists
+from recsys_core.ranking.top_k import Ranker, Scorer
+
+VALIDATION_K = 20
+VALIDATION_USERS = 4_000
+
+
+def validator(stage: Stage) -> Callable[[Scorer], float]:
+    """NDCG@20 on a fixed sample of the stage's users."""
+    users = stage.evaluated_users[evenly_spaced(len(stage.evaluated_users), VALIDATION_USERS)]
+    targets, ranker = stage.targets[users].tocoo(), Ranker.for_stage(stage)
+
+    def validate(scorer: Scorer) -> float:
+        ranks = target_ranks(ranker.lists(scorer, users, VALIDATION_K).items, targets.row, targets.col)
+        return float(per_owner("ndcg", targets.row, ranks, VALIDATION_K).mean())
+
+    return validate
+
+
+def ranks_within_buckets(stage: Stage, scorer: Scorer, buckets: Buckets, progress: Progress = silent) -> np.ndarray:
+    """Each target's rank among the items of its own bucket."""
+    bucket_of = buckets.of(stage.popularity)
+    users = stage.evaluated_users
+
+    def rank_targets(block: slice, by_bucket: list[Lists]) -> np.ndarray:
+        targets = stage.targets[users[block]].tocoo()
+        ranks = np.zeros(targets.nnz, dtype=np.uint8)
+        for bucket, lists in enumerate(by_bucket):
+            inside = bucket_of[targets.col] == bucket
+            ranks[inside] = target_ranks(lists.items, targets.row[inside], targets.col[inside])
+        return ranks
+
+    ranker = Ranker.for_stage(stage, bucket_of[: stage.history.n_items])
+    ranks = ranker.each_block(scorer, users, LIST_LENGTH, rank_targets, progress)
+    return np.concatenate([np.zeros(0, dtype=np.uint8), *ranks])

@@ -1,0 +1,80 @@
+"""LightGCN's settings and explanations. Its network is in `graph_network`, so that listing models needs no torch."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from recsys_core.datasets.interactions import Interactions, row_items
+from recsys_core.models.base import Card, Cost, Size
+from recsys_core.models.settings import Settings, setting, width_setting
+from recsys_core.models.vectors import VectorModel, vector_cost
+from recsys_core.training.context import Context
+
+if TYPE_CHECKING:
+    from recsys_core.models.graph_network import GraphNetwork, Objective
+
+
+def own_vector_setting(default: bool) -> Any:
+    return setting(default, "Count a node's own vector, layer 0, in its final one.")
+
+
+class LightGcnSettings(Settings):
+    width: int = width_setting()
+    layers: int = setting(3, "How many hops a vector is smoothed over.", (1, 8), (1, 4))
+    own_vector: bool = own_vector_setting(True)
+    steps: int | None = setting(None, "Optimiser steps. Auto: stop on validation.", (1, 1_000_000))
+    batch_size: int | None = setting(None, "Triples in each step. Auto: as many as there are pairs.", (1, 50_000_000))
+    learning_rate: float = setting(0.03, "Adam's step size.", (1e-5, 10), (0.005, 0.1))
+    l2: float = setting(3e-4, "Penalty on long layer-0 vectors.", (0, 10), (1e-5, 1e-2))
+    balance: float = setting(1.0, "At 1 every user is drawn equally often, and at 0 every pair.", (0, 1))
+
+
+class LightGcn(VectorModel):
+    name = "lightgcn"
+    card = Card(
+        family="Graphs",
+        idea="Smooths user and item vectors over the graph of who had what, then trains them as BPR does.",
+        formula=r"E^{(l)} = D^{-1/2} A D^{-1/2} E^{(l-1)}, \quad Z = \operatorname{mean}_l E^{(l)}, \quad s(u,i) = z_u \cdot z_i",
+        paper="He et al., SIGIR 2020",
+        departures="Each step propagates the whole graph, so we take a few hundred large steps, not many thousand small ones.",
+    )
+    settings_class: Any = LightGcnSettings
+    settings: LightGcnSettings
+    validated = ("steps",)
+    stored = (*VectorModel.stored, "item_messages")
+    remainder_means = "the user's own learnt vector"
+    item_messages: np.ndarray
+    """What each item passes to its users, summed over the layers."""
+
+    def learn(self, data: Interactions, context: Context) -> None:
+        from recsys_core.models.graph_network import GraphNetwork
+        from recsys_core.training.loop import train
+
+        self.resolve(batch_size=int(np.clip(data.matrix.nnz, 1024, 2_000_000)))
+        network = GraphNetwork(data, self.settings, context)
+
+        def validate() -> float:
+            self.user_vectors, self.item_vectors, self.item_messages = network.export()
+            return context.validate(self) if context.validate else 0.0
+
+        objective, check = self.objective(network, context), validate if context.validate else None
+        rate, steps = self.settings.learning_rate, self.settings.steps
+        self.resolve(steps=train([network.embeddings], objective, rate, steps, check, context.progress))
+        self.user_vectors, self.item_vectors, self.item_messages = network.export()
+
+    def objective(self, network: "GraphNetwork", context: Context) -> "Objective":
+        return lambda step: network.ranking_loss(network.next_triples())
+
+    def contributions(self, user: int, item: int) -> np.ndarray:
+        own = row_items(self.data.matrix, user)
+        edge_weights = (len(own) * self.data.popularity[own]) ** -0.5
+        return np.asarray(edge_weights * (self.item_messages[own].astype(float) @ self.item_vectors[item]))
+
+    def cost(self, size: Size) -> Cost:
+        settings, passes = self.settings, self.encoder_passes()
+        edges_and_nodes = size.pairs + 3 * (size.users + size.items)
+        step = 0.004 * passes + settings.width * edges_and_nodes * (passes * settings.layers + 1) * 7e-10
+        return vector_cost(size, settings.width, step * (settings.steps or 700), 8 + 3 * passes)
+
+    def encoder_passes(self) -> int:
+        return 1

@@ -1,0 +1,40 @@
+"""Models whose score is the dot product of a user vector and an item vector."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from recsys_core.models.base import Cost, Model, Size
+from recsys_core.parallel import blocks
+from recsys_core.ranking.top_k import Tile
+
+_TILE_ITEMS = 1024
+
+
+class VectorModel(Model):
+    stored: ClassVar[tuple[str, ...]] = ("user_vectors", "item_vectors")
+    user_vectors: np.ndarray
+    item_vectors: np.ndarray
+
+    def score(self, users: np.ndarray) -> np.ndarray:
+        return self.user_vectors[users] @ self.item_vectors.T
+
+    @property
+    def users_per_block(self) -> int:
+        return 256
+
+    def tiles(self, users: np.ndarray) -> Iterator[Tile]:
+        """Small tiles are still in cache when the top-k reads them."""
+        vectors = self.user_vectors[users]
+        buffer = np.empty(len(users) * _TILE_ITEMS, dtype=np.float32)
+        for block in blocks(len(self.item_vectors), _TILE_ITEMS):
+            items = self.item_vectors[block]
+            tile = buffer[: len(users) * len(items)].reshape(len(users), len(items))
+            yield block.start, np.matmul(vectors, items.T, out=tile)
+
+
+def vector_cost(size: Size, width: int, fit_seconds: float, copies: int) -> Cost:
+    """`copies` counts the tables of vectors that fitting holds at once."""
+    ranking = size.users * (size.items * (width + 16) * 1.6e-11 + 2e-5)
+    return Cost(fit_seconds + ranking, copies * 4 * width * (size.users + size.items) + 40 * size.pairs)

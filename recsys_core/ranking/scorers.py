@@ -1,0 +1,43 @@
+"""Small scorers that wrap others, or plain arrays."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from recsys_core.ranking.top_k import Scorer, Tile
+
+
+@dataclass
+class FunctionScorer:
+    score: Callable[[np.ndarray], Any]
+    users_per_block: int = 256
+
+    def tiles(self, users: np.ndarray) -> Iterator[Tile]:
+        yield 0, self.score(users)
+
+
+@dataclass
+class EarlierScorer:
+    """A scorer that was fitted before some users appeared. They get no scores, and so the fallback."""
+
+    scorer: Scorer
+    n_users: int
+
+    @property
+    def users_per_block(self) -> int:
+        return self.scorer.users_per_block
+
+    def tiles(self, users: np.ndarray) -> Iterator[Tile]:
+        known = users < self.n_users
+        for first_item, scores in self.scorer.tiles(np.where(known, users, 0)):
+            if known.all() or scores.ndim == 1:
+                yield first_item, scores
+            elif sparse.issparse(scores):
+                kept = sparse.csr_array(sparse.diags_array(known.astype(np.float32)) @ scores)
+                kept.eliminate_zeros()
+                yield first_item, kept
+            else:
+                yield first_item, np.where(known[:, None], scores, -np.inf)

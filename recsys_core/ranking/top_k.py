@@ -1,0 +1,148 @@
+"""The one top-k. It works on blocks of users, so memory never grows as users x items."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import count
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from recsys_core.datasets.dataset import Stage
+from recsys_core.errors import TailscopeError
+from recsys_core.parallel import blocks, serial_blas, spread
+from recsys_core.progress import Progress, Update, silent
+from recsys_core.ranking import selection
+from recsys_core.ranking.lists import LIST_LENGTH, NO_ITEM, Lists
+from recsys_core.ranking.ties import best_first, tie_places
+
+Result = TypeVar("Result")
+Tile = tuple[int, Any]
+"""The first item's index, and scores in one of three forms.
+
+A users x items array; a sparse one, where a missing entry means no evidence; or one row that holds for every user.
+"""
+
+
+class Scorer(Protocol):
+    @property
+    def users_per_block(self) -> int: ...
+
+    def tiles(self, users: np.ndarray) -> Iterable[Tile]: ...
+
+
+class Ranker:
+    """Turns any scorer into lists.
+
+    `groups` gives each item the list that it competes for, or -1 for none. Lists that a scorer leaves short go on with
+    the items of highest `fallback`.
+    """
+
+    def __init__(self, excluded: sparse.csr_array, groups: np.ndarray, fallback: np.ndarray | None = None) -> None:
+        self.excluded = (excluded.indptr.astype(np.int32, copy=False), excluded.indices.astype(np.int32, copy=False))
+        self.groups = groups.astype(np.int32)
+        self.n_groups = max(int(groups.max(initial=0)) + 1, 1)
+        self.fallback = fallback
+        self.tie = tie_places(len(groups))
+        self.item_of_tie = np.argsort(self.tie).astype(np.int32)
+        self._shared: tuple[Any, list[np.ndarray]] = (None, [])
+
+    @classmethod
+    def for_stage(cls, stage: Stage, groups: np.ndarray | int = 0) -> "Ranker":
+        return cls(stage.excluded, np.where(stage.candidates, groups, -1), stage.history.popularity)
+
+    def lists(self, scorer: Scorer, users: np.ndarray, k: int = LIST_LENGTH, progress: Progress = silent) -> Lists:
+        lists = Lists(
+            np.empty((len(users), k), dtype=np.int32),
+            np.empty((len(users), k), dtype=np.float32),
+            np.empty(len(users), dtype=np.int32),
+        )
+
+        def keep(block: slice, by_group: list[Lists]) -> None:
+            lists.items[block], lists.scores[block] = by_group[0].items, by_group[0].scores
+            lists.own[block] = by_group[0].own
+
+        self.each_block(scorer, users, k, keep, progress)
+        return lists
+
+    def each_block(
+        self,
+        scorer: Scorer,
+        users: np.ndarray,
+        k: int,
+        use: Callable[[slice, list[Lists]], Result],
+        progress: Progress = silent,
+    ) -> list[Result]:
+        """Call `use` with each block of `users` and its lists, one for each group."""
+        users = users.astype(np.int32, copy=False)
+        ranges, finished = blocks(len(users), scorer.users_per_block), count(1)
+
+        def work(block: slice) -> Result:
+            progress(Update("Ranking", next(finished) / len(ranges)))
+            return use(block, self._rank(scorer, users[block], k))
+
+        with serial_blas():
+            return spread(work, ranges)
+
+    def _rank(self, scorer: Scorer, users: np.ndarray, k: int) -> list[Lists]:
+        heaps = selection.empty_heaps(len(users), self.n_groups, k)
+        rules = (users, *self.excluded, self.groups, self.tie)
+        for first_item, scores in scorer.tiles(users):
+            self._check_shape(first_item, scores, len(users))
+            if sparse.issparse(scores):
+                scores = sparse.csr_array(scores, dtype=np.float32)
+                finite = selection.offer_sparse(heaps, scores.indptr, scores.indices, scores.data, *rules)
+            elif scores.ndim == 1:
+                return self._from_shared(scores, users, k)
+            else:
+                finite = selection.offer_dense(heaps, np.ascontiguousarray(scores, np.float32), first_item, *rules)
+            if not finite:
+                raise _not_a_number()
+        keys = np.sort(heaps[:, :, :k], axis=2)[:, :, ::-1]
+        return [self._from_keys(keys[:, group], users, group) for group in range(self.n_groups)]
+
+    def _check_shape(self, first_item: int, scores: Any, n_users: int) -> None:
+        """The kernels do not check bounds, and scores may come from a user's own class."""
+        if scores.shape[:-1] not in ((), (n_users,)) or first_item + scores.shape[-1] > len(self.groups):
+            raise TailscopeError(
+                f"The model returned scores of shape {scores.shape} for {n_users} users and {len(self.groups)} items."
+            )
+
+    def _from_keys(self, keys: np.ndarray, users: np.ndarray, group: int) -> Lists:
+        scores, ties = selection.decode(keys)
+        items, found = self.item_of_tie[ties], keys != selection.EMPTY
+        own = found.sum(axis=1, dtype=np.int32)
+        if not found.all():
+            items[~found] = NO_ITEM
+            scores = np.where(found, scores, np.where(found, scores, 0).min(axis=1, keepdims=True).clip(max=0))
+            if self.fallback is not None:
+                selection.top_up(items, own, self._fallback_orders[group], users, *self.excluded, len(self.groups))
+        return Lists(items, scores, own)
+
+    def _from_shared(self, scores: np.ndarray, users: np.ndarray, k: int) -> list[Lists]:
+        ordered_for, orders = self._shared
+        if ordered_for is not scores:
+            orders = self._orders(scores)
+            self._shared = (scores, orders)
+        by_group = []
+        for order in orders:
+            items, filled = np.full((len(users), k), NO_ITEM, dtype=np.int32), np.zeros(len(users), dtype=np.int32)
+            selection.top_up(items, filled, order, users, *self.excluded, len(self.groups))
+            by_group.append(Lists(items, scores[items].astype(np.float32), (items >= 0).sum(axis=1, dtype=np.int32)))
+        return by_group
+
+    @cached_property
+    def _fallback_orders(self) -> list[np.ndarray]:
+        assert self.fallback is not None
+        return self._orders(self.fallback)
+
+    def _orders(self, scores: np.ndarray) -> list[np.ndarray]:
+        if np.isnan(scores).any():
+            raise _not_a_number()
+        order = best_first(scores)
+        order = order[scores[order] > -np.inf]
+        return [order[self.groups[order] == group] for group in range(self.n_groups)]
+
+
+def _not_a_number() -> TailscopeError:
+    return TailscopeError("The model gave a score that is not a number. Lower its learning rate or raise its l2.")

@@ -1,0 +1,1 @@
+"""What fitting is given, the one torch loop, samplers and losses."""

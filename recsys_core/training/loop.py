@@ -1,0 +1,75 @@
+"""The one torch loop."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from recsys_core.errors import TailscopeError
+from recsys_core.progress import Progress, Update
+
+MOST_STEPS = 3_000
+STEPS_WITHOUT_VALIDATION = 200
+_CHECK_EVERY = 10
+_LEAST_PATIENCE = 80
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def torch_generator(rng: np.random.Generator) -> torch.Generator:
+    """Torch's global seed belongs to the whole process, so every draw names its generator."""
+    return torch.Generator(device()).manual_seed(int(rng.integers(2**63)))
+
+
+@dataclass
+class _Best:
+    score: float
+    step: int
+    parameters: list[torch.Tensor]
+
+
+def train(
+    parameters: list[torch.Tensor],
+    next_loss: Callable[[int], torch.Tensor],
+    learning_rate: float,
+    steps: int | None,
+    validate: Callable[[], float] | None,
+    progress: Progress,
+) -> int:
+    """Adam on `next_loss(step)`. Returns the number of steps that `parameters` then stand at.
+
+    With `steps` left open, it stops once validation has not improved for half as long again as the best took to reach,
+    and goes back to the best.
+    """
+    validate = validate if steps is None else None
+    limit = steps or (MOST_STEPS if validate else STEPS_WITHOUT_VALIDATION)
+    optimiser = torch.optim.Adam(parameters, lr=learning_rate, fused=True)
+    best, losses, next_check = _Best(-math.inf, 0, []), [], _CHECK_EVERY
+    for step in range(1, limit + 1):
+        optimiser.zero_grad()
+        loss = next_loss(step)
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+        if not math.isfinite(losses[-1]):
+            raise TailscopeError(f"Training diverged at step {step}. Lower the learning rate.")
+        point: dict[str, float | str] | None = None
+        if step in (next_check, limit):
+            point, losses = {"step": step, "loss": float(np.mean(losses))}, []
+            next_check += _CHECK_EVERY * (1 + step // 150)
+            if validate:
+                point["validation"] = score = validate()
+                if score > best.score:
+                    best = _Best(score, step, [parameter.detach().clone() for parameter in parameters])
+        stop = min(limit, best.step + max(_LEAST_PATIENCE, best.step // 2)) if validate else limit
+        progress(Update(f"step {step:,}", min(step / stop, 1), point))
+        if point and step >= stop:
+            break
+    with torch.no_grad():
+        for parameter, kept in zip(parameters, best.parameters, strict=False):
+            parameter.copy_(kept)
+    return best.step or limit
