@@ -1,0 +1,30 @@
+"""Tailscope's Python API. Names load on first use, so that `tailscope --help` imports nothing heavy."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Workspace": "workspace.workspace",
+    "Run": "workspace.run",
+    "Comparison": "workspace.comparison",
+    "Dataset": "datasets.dataset",
+    "Interactions": "datasets.interactions",
+    "Buckets": "evaluation.buckets",
+    "Model": "models.base",
+    "VectorModel": "models.vectors",
+    "Settings": "models.settings",
+    "setting": "models.settings",
+    "Context": "training.context",
+    "TailscopeError": "errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from recsys_core.datasets.ids import match_ids
 from recsys_core.datasets.reading import cells, guessing, names
 from recsys_core.datasets.reading.cells import Coded
 from recsys_core.datasets.reading.log import Log
@@ -39,7 +40,7 @@ def table_roles(table: Table, about: str, ids: pa.Array, recipe: Recipe) -> dict
     named = named or names.best(table.columns, about) + [c for c in table.columns if names.simplify(c) == "id"]
 
     def matches(column: str) -> float:
-        found = cells.match_ids(pa.array(table.sample[column]), ids)
+        found = match_ids(pa.array(table.sample[column]), ids)
         return len(np.unique(found[found >= 0])) / min(len(ids), table.sample[column].nunique())
 
     key = max(named or table.columns, key=matches)
@@ -60,10 +61,9 @@ def gather_attributes(log: Log, about: str, tables: list[Table], recipe: Recipe)
 
     for table in tables:
         roles = {c: role for c, role in table_roles(table, about, owner.values, recipe).items() if role != "ignore"}
-        batches = list(table.scan(list(roles)))
-        coded = {column: Coded.join([cells.encode(batch[column]) for batch in batches]) for column in roles}
+        coded = cells.read_coded(table, list(roles))
         ids = coded[next(iter(roles))]
-        matched = cells.match_ids(ids.values, owner.values)
+        matched = match_ids(ids.values, owner.values)
         notes.append(_matching_note(table, about, ids.values, matched, owner.values))
         for column, role in roles.items():
             collect(column, role, ids.per_row(matched, -1), coded[column])

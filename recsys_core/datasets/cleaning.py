@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from recsys_core.datasets.arrays import hash_ids, present
+from recsys_core.datasets.ids import match_ids
 from recsys_core.datasets.ledger import EXAMPLES, Drop, Ledger
 from recsys_core.datasets.reading import cells
 from recsys_core.datasets.reading.log import Log
@@ -147,7 +148,7 @@ def _apply_date_range(sieve: Sieve, recipe: Recipe) -> None:
 def _apply_exclusions(sieve: Sieve, items: pd.DataFrame, recipe: Recipe) -> None:
     item = sieve.log.coded["item"]
     if recipe.exclude:
-        codes = cells.match_ids(pa.array(recipe.exclude), item.values)
+        codes = match_ids(pa.array(recipe.exclude), item.values)
         sieve.drop("An excluded item", np.isin(item.codes, codes[codes >= 0]))
         if absent := [name for name, code in zip(recipe.exclude, codes, strict=True) if code < 0]:
             sieve.ledger.notes.append(f"Excluded, but not in the log: {listed(absent)}.")

@@ -14,9 +14,9 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from recsys_core.datasets.arrays import present
+from recsys_core.datasets.ids import match_ids
 from recsys_core.datasets.interactions import Interactions, pair_sums, row_of_entries, with_data
 from recsys_core.datasets.ledger import Ledger
-from recsys_core.datasets.reading.cells import match_ids
 from recsys_core.datasets.recipe import Recipe
 from recsys_core.datasets.vocabulary import PART_NAMES, TEST, VALIDATION, Clock, clock_unit, natural_times
 from recsys_core.errors import TailscopeError
@@ -147,9 +147,9 @@ class Dataset:
         events = self.events
         rows = events["part"] == part
         if part == TEST and not self.info.recipe.repeats:
-            rows[rows] = ~_holds(self.test.history.matrix, events["user"][rows], events["item"][rows])
+            rows[rows] = ~holds(self.test.history.matrix, events["user"][rows], events["item"][rows])
         if part == VALIDATION and not self.info.recipe.repeats:
-            rows[rows] = ~_holds(self.validation.history.matrix, events["user"][rows], events["item"][rows])
+            rows[rows] = ~holds(self.validation.history.matrix, events["user"][rows], events["item"][rows])
         table = {kind: self._ids[kind].take(events[kind][rows]).to_pandas() for kind in ("user", "item")}
         if "time" in events:
             table["time"] = natural_times(events["time"][rows], self.info.clock)
@@ -209,7 +209,7 @@ class Dataset:
         history, recipe = self._history(part), self.info.recipe
         rows = np.flatnonzero(self.events["part"] == part)
         excluded = sparse.csr_array(history.shape, dtype=np.float32) if recipe.repeats else history.matrix
-        rows = rows[~_holds(excluded, self.events["user"][rows], self.events["item"][rows])]
+        rows = rows[~holds(excluded, self.events["user"][rows], self.events["item"][rows])]
         revenue = self.revenue()[rows] if self.has_prices else np.ones(len(rows))
         shape = (len(self.users), len(self.items))
         targets = pair_sums(self.events["user"][rows], self.events["item"][rows], revenue, shape)
@@ -224,7 +224,7 @@ class Dataset:
         return Stage(history, targets[: history.n_users], targets[history.n_users :], candidates, excluded)
 
 
-def _holds(matrix: sparse.csr_array, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+def holds(matrix: sparse.csr_array, users: np.ndarray, items: np.ndarray) -> np.ndarray:
     inside = (users < matrix.shape[0]) & (items < matrix.shape[1])
     if inside.any():
         inside[inside] = matrix[users[inside], items[inside]] != 0

@@ -14,15 +14,6 @@ from recsys_core.errors import TailscopeError
 ENOUGH_USERS = 200
 _NEVER = np.iinfo(np.int32).max
 
-SPLIT_MEANINGS = {
-    "time": "One cut in time for everyone, as in real use.",
-    "user-time": "The end of each user's history is held out.",
-    "last": "Each user's last item is the test, and the one before it the validation.",
-    "random": "A random share of each user's items is held out.",
-    "random-item": "A random share of each item's users is held out.",
-    "given": "The test and validation parts are the given files.",
-}
-
 
 @dataclass(frozen=True)
 class Parts:

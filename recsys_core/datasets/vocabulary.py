@@ -6,6 +6,14 @@ import numpy as np
 
 TRAIN, VALIDATION, TEST = 0, 1, 2
 PART_NAMES = ("train", "validation", "test")
+SPLIT_MEANINGS = {
+    "time": "One cut in time for everyone, as in real use.",
+    "user-time": "The end of each user's history is held out.",
+    "last": "Each user's last item is the test, and the one before it the validation.",
+    "random": "A random share of each user's items is held out.",
+    "random-item": "A random share of each item's users is held out.",
+    "given": "The test and validation parts are the given files.",
+}
 
 SECOND = 10**9
 DAY = 86_400 * SECOND

@@ -77,6 +77,10 @@ def miscalibration(lists: np.ndarray, history: sparse.csr_array, categories: spa
     return np.where((wanted_total > 0) & (given_total > 0), divergence, np.nan)
 
 
+def _widened(matrix: sparse.csr_array, width: int) -> sparse.csr_array:
+    return sparse.csr_array((matrix.data, matrix.indices, matrix.indptr), shape=(matrix.shape[0], width))
+
+
 def evenly_spaced(total: int, most: int) -> np.ndarray:
     """A fixed sample, the same for every run."""
     return np.linspace(0, total - 1, min(total, most), dtype=np.int64)
@@ -85,21 +89,23 @@ def evenly_spaced(total: int, most: int) -> np.ndarray:
 def exposure_metrics(dataset: Dataset, lists: np.ndarray, tail_edge: int) -> dict[str, Estimate]:
     """`lists` are those of the evaluated users, cut at K. Coverage and Gini are not means, and have no interval."""
     stage = dataset.test
-    history = stage.history
-    counts = exposure_counts(lists, history.n_items)[stage.candidates]
-    categories = dataset.categories[0][: history.n_items]
-    by_category = categories.nnz > 0 and (np.diff(categories.indptr) > 0).mean() > 0.5
+    history, n_items = stage.history, len(stage.popularity)
+    counts = exposure_counts(lists, n_items)[: history.n_items][stage.candidates]
+    categories = dataset.categories[0]
+    by_category = (np.diff(categories.indptr) > 0).mean() > 0.5
     dearest_list = np.sort(history.popularity)[-lists.shape[1] :].sum()
     affordable = _MOST_USERS if by_category else int(np.clip(_MOST_PRODUCTS / dearest_list, 100, _MOST_USERS))
     some, more = evenly_spaced(len(lists), affordable), evenly_spaced(len(lists), _MOST_USERS)
-    in_tail = list_means(lists, history.popularity < tail_edge)
-    own_items = history.matrix[stage.evaluated_users[more]]
+    in_tail = list_means(lists, stage.popularity < tail_edge)
+    # An imported system may list items that our models never saw.
+    own_items = _widened(history.matrix[stage.evaluated_users[more]], n_items)
+    likeness = categories if by_category else _widened(history.matrix, n_items).T.tocsr()
     return {
         "coverage": Estimate(float((counts > 0).mean()) if len(counts) else np.nan, np.nan, np.nan),
         "gini": Estimate(gini(counts), np.nan, np.nan),
-        "novelty": mean_interval(list_means(lists, -np.log2(history.popularity / history.n_users))),
+        "novelty": mean_interval(list_means(lists, -np.log2(stage.popularity.clip(1) / history.n_users))),
         "tail_share": share_interval(in_tail[~np.isnan(in_tail)]),
-        "diversity": mean_interval(diversity(lists[some], categories if by_category else history.by_item)),
+        "diversity": mean_interval(diversity(lists[some], likeness)),
         "miscalibration": mean_interval(miscalibration(lists[more], own_items, categories))
         if categories.nnz
         else NO_DATA,

@@ -45,6 +45,16 @@ class Reach:
         return self.evaluated_users / max(self.evaluated_users + self.cold_users, 1)
 
     @property
+    def summary(self) -> str:
+        if not self.evaluated_users:
+            return ""
+        return (
+            f"Figures cover {count(self.evaluated_users, 'user')}, the {percent(self.covered)} of test users who have a "
+            f"history. {percent(self.unseen_targets / self.targets)} of their test items were never seen before, and the "
+            f"best reachable recall is {self.best_recall:.2f}."
+        )
+
+    @property
     def warnings(self) -> list[str]:
         """What a reader must know before any figure."""
         if not self.evaluated_users:

@@ -23,7 +23,7 @@ LARGEST_SIDE = 20_000
 
 class EaseSettings(Settings):
     l2: float | None = setting(
-        None, "Penalty on large weights. Auto: follows the data's density.", (0.01, 1e7), (5, 5000)
+        None, "Penalty on large weights. Auto: follows the items' popularity.", (0.01, 1e7), (5, 5000)
     )
     use_values: bool | None = use_values_setting()
 
@@ -48,7 +48,8 @@ class Ease(ItemItemModel):
         return self.data.n_users < self.data.n_items
 
     def learn(self, data: Interactions, context: Context) -> None:
-        self.resolve(l2=float(f"{4 * data.matrix.nnz / np.sqrt(data.n_users * data.n_items) + 20:.2g}"))
+        typical_popularity = np.average(data.popularity, weights=data.popularity)
+        self.resolve(l2=float(f"{50 + 1.5 * typical_popularity:.2g}"))
         context.progress(Update("inverting"))
         by_item = self.history.T.tocsr()
         sides = (self.history, by_item) if self.over_users else (by_item, self.history)

@@ -1,6 +1,6 @@
 """The LightGCN network. Nodes are the users followed by the items."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -35,20 +35,17 @@ class GraphNetwork:
         self.intact = View(Graph(data.matrix))
         start = self.rng.standard_normal((data.n_users + data.n_items, settings.width), dtype=np.float32) * 0.1
         self.embeddings = torch.tensor(start, device=device(), requires_grad=True)
-        self.layer_weight = 1 / (settings.layers + settings.own_vector)
-
-    def layers(self, view: View) -> Iterator[torch.Tensor]:
-        """From layer 0 on."""
-        vectors = self.embeddings
-        yield vectors
-        for _ in range(self.settings.layers):
-            vectors = view.graph.propagate(vectors)
-            vectors = view.perturb(vectors) if view.perturb else vectors
-            yield vectors
+        share = 1 / (settings.layers + settings.own_vector)
+        self.layer_weights = [share * settings.own_vector, *[share] * settings.layers]
 
     def encode(self, view: View) -> torch.Tensor:
-        first, *others = list(self.layers(view))[not self.settings.own_vector :]
-        return sum(others, first) * self.layer_weight
+        if view.perturb is None:
+            return view.graph.propagate(self.embeddings, self.layer_weights)
+        vectors, total = self.embeddings, self.embeddings * self.layer_weights[0]
+        for weight in self.layer_weights[1:]:
+            vectors = view.perturb(view.graph.propagate(vectors))
+            total = total.add_(vectors, alpha=weight)
+        return total
 
     def next_triples(self) -> np.ndarray:
         triples = draw_triples(self.data.matrix, self.settings.batch_size or 0, self.settings.balance, self.rng)
@@ -68,7 +65,6 @@ class GraphNetwork:
     def export(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Final user and item vectors, and each item's message to its users."""
         n_users = self.data.n_users
-        first, *others = (layer.detach().cpu().numpy() for layer in self.layers(self.intact))
-        final = sum(others, first * self.settings.own_vector) * self.layer_weight
-        messages = sum(others[:-1], first)[n_users:] * self.layer_weight
-        return final[:n_users], final[n_users:], messages
+        final = self.encode(self.intact).cpu().numpy()
+        messages = self.intact.graph.weighted_hops(self.embeddings, [*self.layer_weights[1:], 0]).cpu().numpy()
+        return final[:n_users], final[n_users:], messages[n_users:]

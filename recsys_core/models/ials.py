@@ -25,7 +25,7 @@ class IalsSettings(Settings):
     alpha: float | None = setting(
         None, "Extra confidence in a seen pair. Auto: higher on sparser data.", (0, 1e4), (0.5, 100)
     )
-    l2: float | None = setting(None, "Penalty on long vectors. Auto: follows the data's size.", (1e-4, 1e6), (1, 1000))
+    l2: float | None = setting(None, "Penalty on long vectors. Auto: grows with alpha.", (1e-4, 1e6), (1, 1000))
     use_values: bool | None = use_values_setting()
 
 
@@ -43,8 +43,8 @@ class Ials(VectorModel):
 
     def learn(self, data: Interactions, context: Context) -> None:
         density = data.matrix.nnz / (data.n_users * data.n_items)
-        self.resolve(alpha=float(f"{0.5 / np.sqrt(density):.2g}"))
-        self.resolve(l2=float(f"{12 * np.sqrt(1 + (self.settings.alpha or 0)):.2g}"))
+        self.resolve(alpha=float(f"{np.clip(0.04 / density, 1.5, 100):.2g}"))
+        self.resolve(l2=float(f"{min(10, data.matrix.nnz**0.5 / 20) * (1 + (self.settings.alpha or 0)) ** 0.7:.2g}"))
         by_user = self._extra_confidence()
         by_item = by_user.T.tocsr()
         width, epochs, l2 = self.settings.width, self.settings.epochs, self.settings.l2 or 0

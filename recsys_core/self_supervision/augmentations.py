@@ -12,6 +12,8 @@ from recsys_core.models.graph_network import GraphNetwork, View
 from recsys_core.training.loop import torch_generator
 from recsys_core.training.sparse_ops import Graph
 
+_DIRECTIONS = 1024
+
 
 def drop_edges(pairs: sparse.csr_array, rate: float, rng: np.random.Generator) -> sparse.csr_array:
     return _keep_entries(pairs, rng.random(pairs.nnz, dtype=np.float32) >= rate)
@@ -29,10 +31,11 @@ def _keep_entries(pairs: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array
 
 def add_noise(vectors: torch.Tensor, length: float, generator: torch.Generator) -> torch.Tensor:
     """Move each row by `length`, in a random direction that keeps its signs."""
-    with torch.no_grad():
-        noise = torch.rand(vectors.shape, generator=generator, device=vectors.device)
-        noise = functional.normalize(noise, dim=1, out=noise).mul_(vectors.sign())
-    return vectors.add(noise, alpha=length)
+    # Rows pick from a fresh pool, since drawing a direction for each costs more than the propagation itself.
+    pool = torch.rand((_DIRECTIONS, vectors.shape[1]), generator=generator, device=vectors.device)
+    picks = torch.randint(_DIRECTIONS, (len(vectors),), generator=generator, device=vectors.device)
+    noise = (functional.normalize(pool, dim=1) * length).index_select(0, picks)
+    return vectors + noise.copysign_(vectors.detach())
 
 
 Augmentation = Callable[[GraphNetwork, float, np.random.Generator], View]

@@ -1,1 +1,6 @@
 """What fitting is given, the one torch loop, samplers and losses."""
+
+import os
+
+# Idle torch threads spin by default, on the very cores that our kernels need next. Torch reads this when it loads.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")

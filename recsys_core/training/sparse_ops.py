@@ -1,6 +1,7 @@
 """Sparse operations with gradients. On a CPU they are numba kernels, which are several times faster than torch's own."""
 
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -25,15 +26,25 @@ class Graph:
         self.weights = np.concatenate([scaled.data, by_item.data])
         self.row_ranges = balanced_rows(self.starts)
 
-    def propagate(self, vectors: torch.Tensor) -> torch.Tensor:
-        return _Propagation.apply(vectors, self)
+    def propagate(self, vectors: torch.Tensor, layer_weights: Sequence[float] = (0, 1)) -> torch.Tensor:
+        """The sum over l of `layer_weights[l]` times the vectors after l hops."""
+        return _Propagation.apply(vectors, self, layer_weights)
 
-    def multiply(self, vectors: torch.Tensor) -> torch.Tensor:
-        if vectors.device.type != "cpu":
-            return self._on_device @ vectors
-        result = torch.empty(vectors.shape)
-        arrays = (self.starts, self.neighbours, self.weights, vectors.detach().contiguous().numpy(), result.numpy())
-        spread(lambda rows: _multiply_rows(rows.start, rows.stop, *arrays), self.row_ranges)
+    def weighted_hops(self, vectors: torch.Tensor, layer_weights: Sequence[float]) -> torch.Tensor:
+        """By Horner's rule, so that no layer is stored and each hop is one pass over memory."""
+        vectors = vectors.detach().contiguous()
+        total, scale = vectors, layer_weights[-1]
+        for weight in reversed(layer_weights[:-1]):
+            total, scale = self._hop(total, scale, vectors, weight), 1
+        return total
+
+    def _hop(self, moved: torch.Tensor, scale: float, base: torch.Tensor, base_scale: float) -> torch.Tensor:
+        if moved.device.type != "cpu":
+            return (self._on_device @ moved) * scale + base * base_scale
+        result = torch.empty(moved.shape)
+        graph = (self.starts, self.neighbours, self.weights)
+        terms = (moved.numpy(), np.float32(scale), base.numpy(), np.float32(base_scale))
+        spread(lambda rows: _hop_rows(rows.start, rows.stop, *graph, *terms, result.numpy()), self.row_ranges)
         return result
 
     @cached_property
@@ -47,28 +58,30 @@ class _Propagation(torch.autograd.Function):
     """The graph is symmetric, so the gradient is one more propagation."""
 
     @staticmethod
-    def forward(context: Any, vectors: torch.Tensor, graph: Graph) -> torch.Tensor:
-        context.graph = graph
-        return graph.multiply(vectors)
+    def forward(context: Any, vectors: torch.Tensor, graph: Graph, layer_weights: Sequence[float]) -> torch.Tensor:
+        context.graph, context.layer_weights = graph, layer_weights
+        return graph.weighted_hops(vectors, layer_weights)
 
     @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return context.graph.multiply(gradients[0]), None
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return context.graph.weighted_hops(gradients[0], context.layer_weights), None, None
 
 
 @kernel
-def _multiply_rows(
+def _hop_rows(
     first: int,
     stop: int,
     starts: np.ndarray,
     neighbours: np.ndarray,
     weights: np.ndarray,
     vectors: np.ndarray,
+    scale: np.float32,
+    base: np.ndarray,
+    base_scale: np.float32,
     result: np.ndarray,
 ) -> None:
+    total = np.zeros(vectors.shape[1], dtype=np.float32)
     for row in range(first, stop):
-        total = result[row]
-        total[:] = 0
         entry, end = starts[row], starts[row + 1]
         # Four neighbours at a time, so that the sum is loaded and stored a quarter as often.
         while entry + 4 <= end:
@@ -80,6 +93,9 @@ def _multiply_rows(
             entry += 4
         for last in range(entry, end):
             add_scaled(total, weights[last], vectors[neighbours[last]])
+        for n in range(len(total)):
+            result[row, n] = scale * total[n] + base_scale * base[row, n]
+            total[n] = 0
 
 
 def margins(vectors: torch.Tensor, triples: np.ndarray) -> torch.Tensor:

@@ -12,11 +12,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_core.datasets.ids import tidy
+from recsys_core.datasets.reading.tables import Table
 from recsys_core.errors import TailscopeError
 
 MISSING_MARKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "-", "?", "\\n"}
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
-_WHOLE_FLOAT = r"^(-?\d+)\.0+$"
 
 
 @dataclass(frozen=True)
@@ -54,33 +55,12 @@ def encode(array: pa.Array) -> pa.DictionaryArray:
     return pc.dictionary_encode(array).cast(pa.dictionary(pa.int32(), pa.large_string()))
 
 
-def tidy(values: pa.Array) -> pa.Array:
-    values = pc.utf8_trim_whitespace(values)
-    beyond_ascii = pc.invert(pc.string_is_ascii(values))
-    composed = [
-        unicodedata.normalize("NFC", text).replace("\xa0", " ") for text in values.filter(beyond_ascii).to_pylist()
-    ]
-    return pc.replace_with_mask(values, beyond_ascii, pa.array(composed, values.type)) if composed else values
-
-
-def without_float_endings(ids: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(ids, _WHOLE_FLOAT, r"\1")
-
-
-def saved_as_floats(ids: pa.Array) -> bool:
-    """Whether a tool wrote a column of whole numbers as 17850.0, as pandas does when some are missing."""
-    if not pc.any(pc.ends_with(ids, ".0")).as_py() or pc.any(pc.match_substring_regex(ids, r"\.\d*[1-9]")).as_py():
-        return False
-    return not pc.any(pc.match_substring_regex(ids, r"^-?\d+$")).as_py()
-
-
-def match_ids(texts: pa.Array, ids: pa.Array) -> np.ndarray:
-    """The position of each text among `ids`, or -1. `7.0` finds `7` unless it is an id itself."""
-    texts = tidy(pc.fill_null(texts.cast(ids.type), ""))
-    found = pc.index_in(texts, ids)
-    if found.null_count:
-        found = pc.coalesce(found, pc.index_in(without_float_endings(texts), ids))
-    return np.asarray(pc.fill_null(found, -1).to_numpy(zero_copy_only=False))
+def read_coded(table: Table, columns: list[str]) -> dict[str, Coded]:
+    batches: dict[str, list[pa.DictionaryArray]] = {column: [] for column in columns}
+    for batch in table.scan(columns):
+        for column, array in batch.items():
+            batches[column].append(encode(array))
+    return {column: Coded.join(encoded) for column, encoded in batches.items()}
 
 
 def label_key(label: str) -> str:

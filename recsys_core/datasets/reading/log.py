@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_core.datasets.ids import saved_as_floats, without_float_endings
 from recsys_core.datasets.ledger import Drop
 from recsys_core.datasets.reading import cells, guessing, names
 from recsys_core.datasets.reading.cells import Coded
@@ -117,9 +118,9 @@ def _same_columns(table: Table, wanted: dict[str, str], recipe: Recipe) -> dict[
 
 def _settle_ids(log: Log, recipe: Recipe) -> None:
     for role in ("user", "item"):
-        if role in log.coded and cells.saved_as_floats(log.coded[role].values):
+        if role in log.coded and saved_as_floats(log.coded[role].values):
             example = log.coded[role].values[0].as_py()
-            log.coded[role] = log.coded[role].renamed(cells.without_float_endings(log.coded[role].values))
+            log.coded[role] = log.coded[role].renamed(without_float_endings(log.coded[role].values))
             log.notes.append(
                 f"The {role} ids were saved as decimals, such as {example}, and are read as whole numbers."
             )

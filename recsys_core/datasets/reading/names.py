@@ -16,6 +16,8 @@ _NAMES = {
     "playtime 수량",
     "label": "label clicked click isclick liked like purchased bought interaction relevance target",
     "value": "value",
+    "rank": "rank position pos ranking",
+    "prediction": "score prediction pred predictedscore probability prob relevance rating",
     "event": "eventtype event eventname action actiontype behavior behaviour behaviortype interactiontype activity",
     "basket": "order invoice basket cart receipt transaction session visit 주문",
     "price": "unitprice price itemprice productprice saleprice 가격 단가",

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PurePosixPath
@@ -11,7 +11,7 @@ from typing import IO, Any, TypeAlias
 import pandas as pd
 from scipy import sparse
 
-from recsys_core.datasets.reading import containers
+from recsys_core.datasets.reading import containers, names
 from recsys_core.datasets.reading.containers import Member
 from recsys_core.datasets.reading.tables import FrameTable, ParquetTable, Table, reading
 from recsys_core.datasets.reading.text_tables import open_text
@@ -42,6 +42,12 @@ class Sources:
     test: Table | None = None
     member_names: list[str] = field(default_factory=list)
     """The other choices for the log, where it came from an archive or a workbook."""
+
+    def check_columns_exist(self, wanted: Iterable[str]) -> None:
+        columns = [column for table in (self.log, *self.items, *self.users) for column in table.columns]
+        for name in wanted:
+            if names.find(columns, name) is None:
+                raise TailscopeError(f"No file has a column {name!r}. They have {listed(columns)}.")
 
 
 def open_sources(

@@ -69,7 +69,7 @@ class TimeReader:
             only_other = ((times[best] == NO_TIME) & (times[other] != NO_TIME)).any()
             only_best = ((times[best] != NO_TIME) & (times[other] == NO_TIME)).any()
             if only_other:
-                raise TailscopeError(
+                raise AmbiguousDatesError(
                     f"The column {self.column} mixes day-first and month-first dates, such as "
                     f"{self.unreadable[other][0]} and {self.unreadable[best][0]}. Mend the file, or keep one kind: "
                     "--date-order day-first or --date-order month-first."

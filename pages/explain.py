@@ -1,0 +1,26 @@
+import streamlit as st
+
+from recsys_core.ui import controls, live, session, user_views
+from recsys_core.ui.elements import end_page
+from recsys_core.ui.hosting import supervisor
+
+chosen = session.selection()
+
+st.title("Explain", anchor=False)
+if all(run.is_baseline for run in chosen.all_runs):
+    live.offer_training(["item-knn", "ials"], "So far there are only baselines, which give everyone the same reasons.")
+if not chosen.runs:
+    end_page()
+supervisor().wake("scorer")
+
+with controls.row():
+    user_slot = st.container(horizontal=True, vertical_alignment="bottom", width="content")
+    runs = user_views.choose_runs(chosen)
+    k = st.number_input("List length", 1, 100, 10, key="length", bind="query-params", width=120)
+user = user_views.choose_user(user_slot, runs[0])
+
+answer = st.container(border=True)
+user_views.lists(runs, user, k, chosen.tail_edge)
+user_views.history(chosen.dataset, user)
+with answer:
+    user_views.why(runs, user, k)

@@ -1,0 +1,1 @@
+"""Neighbours and maps in a run's vector space."""

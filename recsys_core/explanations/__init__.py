@@ -1,0 +1,1 @@
+"""Why a user got an item."""

@@ -1,0 +1,66 @@
+"""The history items behind one score. Only an exact split may say "because"."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from recsys_core.datasets.interactions import row_items
+from recsys_core.embeddings.neighbours import unit_rows
+from recsys_core.models.base import Model
+from recsys_core.text import count, listed
+
+Kind = Literal["exact", "similarity"]
+
+
+@dataclass(frozen=True)
+class Attribution:
+    kind: Kind
+    score: float
+    remainder: float
+    """The part of the score that no history item accounts for."""
+    items: np.ndarray
+    values: np.ndarray
+    """Falling. Shares of the score if exact, otherwise cosines."""
+    remainder_means: str = ""
+
+
+def attribute(model: Model, user: int, item: int) -> Attribution | None:
+    """None if the model has neither exact contributions nor item vectors."""
+    scores = model.score(np.array([user]))
+    score = float(scores[0, item] if sparse.issparse(scores) else np.ravel(scores)[item])
+    history = row_items(model.data.matrix, user)
+    values = model.contributions(user, item)
+    if values is None:
+        vectors = getattr(model, "item_vectors", None)
+        return None if vectors is None else by_similarity(vectors, history, item, score)
+    order = np.argsort(-values, kind="stable")
+    return Attribution(
+        "exact", score, score - float(values.sum()), history[order], values[order], model.remainder_means
+    )
+
+
+def by_similarity(item_vectors: np.ndarray, history: np.ndarray, item: int, score: float) -> Attribution:
+    cosines = unit_rows(item_vectors[history]) @ unit_rows(item_vectors[[item]])[0]
+    order = np.argsort(-cosines, kind="stable")
+    return Attribution("similarity", score, score, history[order], cosines[order])
+
+
+def sentence(attribution: Attribution, title: str, history_titles: list[str], is_fallback: bool) -> str:
+    """`history_titles` go with the first few of the attribution's items."""
+    if is_fallback:
+        return f"{title} is a fallback: the model ran out of items with evidence, so popular ones fill the list."
+    cited = [name for name, value in zip(history_titles[:3], attribution.values, strict=False) if value > 0]
+    if attribution.kind == "similarity":
+        likeness = f"is similar to {listed(cited)} in" if cited else "is not similar to anything in"
+        return f"{title} {likeness} this user's history. That is a likeness in the model's space, not a cause."
+    if not len(attribution.items):
+        return (
+            f"{title} scores {attribution.score:,.0f}, {attribution.remainder_means}. Nothing about this user counts."
+        )
+    if not cited:
+        return f"Nothing in this user's history speaks for {title}."
+    others = int((attribution.values > 0).sum()) - len(cited)
+    more = f", and less so {count(others, 'other item')}" if others else ""
+    return f"{title} scores {attribution.score:.3g} because this user had {listed(cited)}{more}."

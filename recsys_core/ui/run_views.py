@@ -1,0 +1,119 @@
+"""Stored runs: their list, their details, and bringing in others."""
+
+import io
+
+import pandas as pd
+import streamlit as st
+
+from recsys_core.datasets.dataset import Dataset
+from recsys_core.errors import TailscopeError
+from recsys_core.ui import controls, live, session
+from recsys_core.ui.elements import caption, download_csv, file_name, finding, number, plain, table
+from recsys_core.ui.hosting import supervisor
+from recsys_core.workspace.exporting import pack_run
+from recsys_core.workspace.run import Run
+
+
+def stored_runs(dataset: Dataset, runs: list[Run]) -> None:
+    for id, problem in supervisor().workspace.damaged_runs(dataset.name).items():
+        st.warning(plain(f"{problem} To remove it: tailscope remove-run {id}"))
+    if not runs:
+        caption("No runs yet.")
+        return
+    fields = ["label", "model", "seed", "seconds", "validation_ndcg", "created", "id"]
+    columns = {
+        "label": "Run",
+        "model": "Model",
+        "seed": "Seed",
+        "seconds": number("Took", "%.1f s"),
+        "validation_ndcg": number("Validation NDCG@20", help="Only for runs that chose something on validation."),
+        "created": st.column_config.DatetimeColumn("Made", format="distance"),
+        "id": "Id",
+    }
+    frame = pd.DataFrame([run.info.model_dump(include=set(fields)) for run in runs], columns=fields)
+    table(frame, "runs", columns, action=("Open", lambda row: controls.set_state(run=row["label"])))
+    with st.container(border=True):
+        _details(runs)
+
+
+def _details(runs: list[Run]) -> None:
+    with controls.row():
+        run = controls.pick_run("Run", runs, "run", runs[-1])
+        with st.popover("Rename", icon=":material/edit:"):
+            label = st.text_input("New name", run.label, key=f"rename:{run.id}")
+            st.button("Save name", type="primary", on_click=_rename, args=(run, label))
+        download_csv(run.recommend, f"{run.label} lists", "Top 20 lists", type="secondary")
+        about = "One file that any Tailscope with the same dataset can load."
+        st.download_button(
+            "Run file",
+            lambda: _packed(run),
+            file_name(run.label, "zip"),
+            help=about,
+            icon=":material/download:",
+            on_click="ignore",
+        )
+        with st.popover("Delete", icon=":material/delete:", disabled=run.is_baseline, key=f"delete:{run.id}"):
+            finding(f"This deletes {run.label} with its lists and maps, and cannot be undone.")
+            st.button("Delete run", type="primary", on_click=_delete, args=(run,))
+    if run.info.settings:
+        caption(
+            "Settings:",
+            ", ".join(f"{name} = {value}" for name, value in run.info.settings.items() if value is not None),
+        )
+    caption(*run.info.notes)
+    live.curves(run.info.curve, session.selection().styles[run.label], run.id)
+
+
+def _packed(run: Run) -> bytes:
+    archive = io.BytesIO()
+    pack_run(run, archive)
+    return archive.getvalue()
+
+
+def _rename(run: Run, label: str) -> None:
+    try:
+        st.session_state["run"] = (
+            supervisor().workspace.rename_run(run.id, st.session_state.get(f"rename:{run.id}", label)).label
+        )
+    except TailscopeError as error:
+        session.notify(str(error))
+
+
+def _delete(run: Run) -> None:
+    supervisor().cancel_jobs_of(run.info.dataset, run.id)
+    supervisor().workspace.remove_run(run.id)
+    session.notify(f"Deleted {run.label}.")
+
+
+def bring_your_own(dataset: Dataset) -> None:
+    workspace = supervisor().workspace
+    left, right = st.columns([3, 2], gap="medium")
+    with left, st.card("Import another system's lists", height="content"):
+        finding(
+            "Train your system on this dataset's training and validation parts, then upload its lists as user, item, rank or user, item, score."
+        )
+        session.link("data", "Download the split", tab="Ledger and split")
+        lists = st.file_uploader("Lists")
+        with st.expander("Vectors, for maps and similar items (optional)"):
+            vectors = {
+                f"{kind}_vectors": st.file_uploader(f"{kind.capitalize()} vectors", help="An id, and then numbers.")
+                for kind in ("item", "user")
+            }
+        with controls.row():
+            name = st.text_input("Name", "production")
+            pressed = st.button("Import", type="primary", disabled=lists is None)
+        if pressed and lists:
+            with st.spinner("Reading the lists"):
+                _report(workspace.import_run(dataset, lists, name, **vectors), "Imported")
+    with right, st.card("Load a saved run", height="content"):
+        finding(
+            "A run file from the Runs tab, or from tailscope save-run. It holds only data, and loading it executes nothing."
+        )
+        archive = st.file_uploader("Run file", "zip")
+        if st.button("Load", disabled=archive is None) and archive:
+            _report(workspace.load_run(archive), "Loaded")
+
+
+def _report(run: Run, verb: str) -> None:
+    st.success(plain(" ".join([f"{verb} {run.label} into {run.info.dataset}.", *run.info.notes])))
+    session.link("compare", "Compare it", dataset=run.info.dataset, runs=[])

@@ -1,0 +1,63 @@
+"""What surrounds every page: the sidebar's choices, and plain messages in place of tracebacks."""
+
+import streamlit as st
+from streamlit.navigation.page import StreamlitPage
+
+from recsys_core.errors import TailscopeError
+from recsys_core.evaluation.buckets import TAIL_EDGE
+from recsys_core.ui import live, session
+from recsys_core.ui.elements import EndOfPage, plain
+from recsys_core.ui.hosting import supervisor
+from recsys_core.workspace.workspace import DEMO
+
+
+def run_page(page: StreamlitPage) -> None:
+    session.follow_destination()
+    if notice := st.session_state.pop("notice", None):
+        st.toast(plain(notice))
+    try:
+        live.begin()
+        with st.sidebar:
+            st.session_state["selection"] = _choose()
+    except TailscopeError as error:
+        st.error(plain(str(error)))
+        return
+    try:
+        page.run()
+    except TailscopeError as error:
+        st.error(plain(str(error)))
+    except EndOfPage:
+        pass
+    with st.sidebar:
+        live.status()
+
+
+def _choose() -> session.Selection:
+    workspace = supervisor().workspace
+    names = workspace.dataset_names()
+    if "next dataset" in st.session_state or st.session_state.get("dataset", DEMO) not in names:
+        st.session_state["dataset"] = st.session_state.pop("next dataset", DEMO)
+    name = st.selectbox("Dataset", names, key="dataset", bind="query-params")
+    with st.spinner("Opening the dataset"):
+        dataset = workspace.dataset(name)
+    runs = sorted(workspace.runs(name), key=lambda run: not run.is_baseline)
+    supervisor().ensure_baselines(dataset)
+    labels = st.multiselect(
+        "Runs",
+        [run.label for run in runs if not run.is_baseline],
+        key="runs",
+        bind="query-params",
+        placeholder="All runs",
+        help="The runs that the pages show. The baselines are always there.",
+    )
+    tail_edge = st.number_input(
+        "Tail: fewer users than",
+        min_value=2,
+        max_value=1_000_000,
+        value=TAIL_EDGE,
+        key="tail",
+        bind="query-params",
+        help="An item is in the tail if fewer users than this had it before the test.",
+    )
+    chosen = [run for run in runs if run.is_baseline or not labels or run.label in labels]
+    return session.Selection(dataset, runs, chosen, tail_edge)

@@ -1,0 +1,135 @@
+"""One user on the Explain page: their lists, their history, and the reasons for one item."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from recsys_core.charts.explanations import contributions
+from recsys_core.datasets.dataset import Dataset
+from recsys_core.datasets.describing import search
+from recsys_core.errors import TailscopeError
+from recsys_core.text import count, listed
+from recsys_core.ui import controls, session
+from recsys_core.ui.elements import caption, chart, download_csv, end_page, finding, item_columns, number, plain, table
+from recsys_core.ui.hosting import supervisor
+from recsys_core.workspace import views
+from recsys_core.workspace.run import Run
+
+_MOST_LISTS = 3
+_KINDS = {
+    "exact": "Exact: these parts add up to the very score that ranked the item.",
+    "similarity": "Similarity only: the history does not enter this run's score, so nothing here is a cause.",
+}
+
+
+def choose_runs(chosen: session.Selection) -> list[Run]:
+    by_label = {run.label: run for run in chosen.all_runs}
+    default = [run.label for run in sorted(chosen.runs, key=lambda run: run.is_baseline)[:2]]
+    labels = st.multiselect(
+        "Lists to show", by_label, default, key="lists", bind="query-params", max_selections=_MOST_LISTS
+    )
+    return [by_label[label] for label in labels or default]
+
+
+def choose_user(slot: Any, run: Run) -> int:
+    ids, examples = run.dataset.users["id"], run.remember("examples", partial(views.example_users, run))
+
+    def next_example() -> None:
+        st.session_state["example"] = st.session_state.get("example", 0) + 1
+        controls.set_state(user=ids.iloc[examples[st.session_state["example"] % len(examples)]])
+
+    typed = slot.text_input("User id", key="user", bind="query-params", placeholder=ids.iloc[examples[0]], width=170)
+    slot.button(
+        "Another",
+        icon=":material/shuffle:",
+        on_click=next_example,
+        help="Another user, starting with those who got a hit.",
+    )
+    try:
+        return run.user_index(typed) if typed.strip() else int(examples[0])
+    except TailscopeError as error:
+        known = ids.iloc[: run.dataset.test.history.n_users]
+        alike = known.iloc[search(known, known, run.dataset.test.history.activity, typed, most=6)]
+        st.warning(plain(f"{error} {f'Ids like it: {listed(alike)}.' if len(alike) else ''}"))
+        end_page()
+
+
+def _ask_why(run: Run, row: pd.Series) -> None:
+    controls.set_state(run=run.label, why=f"{row['title']} · {row['item']}")
+
+
+def why(runs: list[Run], user: int, k: int) -> None:
+    with controls.row():
+        run = controls.pick_run("Why did", runs, "run")
+        rows = views.user_list(run, user, k)
+        items = dict(zip(rows["title"] + " · " + rows["item"], rows["item"], strict=True))
+        user_id = run.dataset.users["id"].iloc[user]
+        item = items.get(st.selectbox(plain(f"give user {user_id}"), items, key="why", bind="query-params") or "")
+        if item is not None and run.info.has_vectors:
+            session.link("embeddings", "On the map", ":material/scatter_plot:", run=run.label, item=item)
+    if item is None:
+        finding(f"{run.label} has no list for this user.")
+        return
+    try:
+        with st.spinner("Asking the model"):
+            explanation = run.remember(("why", user, item), partial(supervisor().explain, run, user_id, item))
+    except TailscopeError as error:
+        st.info(plain(str(error)))
+        return
+    finding(explanation.sentence)
+    if explanation.contributions and not explanation.fallback:
+        chart(contributions(explanation))
+        with st.container(horizontal=True, vertical_alignment="center"):
+            caption(_KINDS[explanation.kind])
+            download_csv(lambda: pd.DataFrame(map(dict, explanation.contributions)), "contributions")
+
+
+def lists(runs: list[Run], user: int, k: int, tail_edge: int) -> None:
+    for column, run in zip(st.columns(len(runs)), runs, strict=True):
+        rows = views.user_list(run, user, k)
+        marks = [
+            np.where(flag, word, "")
+            for flag, word in (
+                (rows["hit"], "✓ hit"),
+                (rows["users"] < tail_edge, "tail"),
+                (rows["fallback"], "fallback"),
+            )
+        ]
+        rows["marks"] = [", ".join(filter(None, words)) for words in zip(*marks, strict=True)]
+        with column:
+            st.subheader(plain(f"{run.label}: {count(rows['hit'].sum(), 'hit')}"), anchor=False)
+            columns = {
+                "rank": number("#", "%d", width=36),
+                **item_columns(marks=st.column_config.TextColumn("", width=70)),
+            }
+            columns["title"] = st.column_config.TextColumn("Item", width=440 // len(runs))
+            table(rows, f"list of {run.id}", columns, rows=20, action=("Why?", partial(_ask_why, run)))
+    caption(
+        "A hit is an item that the user went on to have in the test. A fallback is a popular item that fills a short list."
+    )
+
+
+def history(dataset: Dataset, user: int) -> None:
+    def on_the_map(row: pd.Series) -> None:
+        session.go_to("embeddings", item=row["item"])
+
+    known, later = views.history(dataset, user), views.held_out(dataset, user)
+    left, right = st.columns([3, 2])
+    with left:
+        st.subheader(f"History: {count(len(known), 'item')}", anchor=False)
+        when = (
+            st.column_config.DatetimeColumn("When", format="YYYY-MM-DD") if dataset.info.clock == "date" else "Period"
+        )
+        table(
+            known,
+            "history",
+            item_columns(rating=number("Rating", "%g", width=60), time=when),
+            rows=10,
+            action=("Map", on_the_map),
+        )
+    with right:
+        st.subheader(f"Held out: {count(len(later), 'item')}", anchor=False)
+        table(later, "held out", item_columns(), rows=10, action=("Map", on_the_map))

@@ -1,0 +1,98 @@
+"""Results as sentences. None names a winner that a paired test does not support."""
+
+import pandas as pd
+
+from recsys_core.datasets import describing
+from recsys_core.datasets.dataset import Dataset
+from recsys_core.evaluation.buckets import NEVER_SEEN
+from recsys_core.evaluation.metrics import METRIC_NAMES
+from recsys_core.evaluation.tables import BETTER, ENOUGH_HITS, ENOUGH_USERS, WORSE
+from recsys_core.text import count, listed, percent
+from recsys_core.workspace.comparison import OVERALL, Breakdown, Comparison
+
+
+def concentration(dataset: Dataset, tail_edge: int) -> str:
+    popularity = dataset.test.history.popularity
+    in_tail = popularity < tail_edge
+    return (
+        f"The most popular tenth of the items has {percent(describing.head_share(dataset, 0.1))} of the interactions. "
+        f"The tail, items with fewer than {count(tail_edge, 'user')}, is {percent(in_tail.mean())} of the catalogue and "
+        f"has {percent(popularity[in_tail].sum() / popularity.sum())}."
+    )
+
+
+def measure_name(comparison: Comparison) -> str:
+    return f"{METRIC_NAMES[comparison.metric]}@{comparison.k}"
+
+
+def _leader(breakdown: Breakdown, measure: str, place: str) -> str:
+    """For a breakdown with one bucket."""
+    table = breakdown.table.sort_values("value", ascending=False)
+    best = table.iloc[0]
+    if not best["targets"]:
+        return f"No test item lies {place}."
+    if table["hits"].max() < ENOUGH_HITS:
+        return (
+            f"The models hardly reach the items {place}: none has more than {count(table['hits'].max(), 'hit')} among "
+            f"{count(best['targets'], 'test item')}, too few to name a winner."
+        )
+    if best["n"] < ENOUGH_USERS:
+        return f"With {count(best['n'], 'user')} to evaluate {place}, there are too few to name a winner."
+    opening = f"{best['run']} has the highest {measure} {place}, {best['value']:.3g}"
+    if len(table) == 1:
+        return f"{opening}."
+    versus = breakdown.against(best["run"]).sort_values("value", ascending=False)
+    level = versus["run"][versus["verdict"] != WORSE]
+    if level.empty:
+        return f"{opening}, and its lead over every other run is real."
+    return f"{opening}, but is not clearly ahead of {listed(level, 'or', most=4)}."
+
+
+def best_overall(comparison: Comparison) -> str:
+    return _leader(comparison.overall, measure_name(comparison), "in the whole catalogue").replace(
+        " in the whole catalogue,", ","
+    )
+
+
+def best_in_tail(comparison: Comparison) -> str:
+    return _leader(comparison.in_tail(), measure_name(comparison), "in the tail")
+
+
+def gain_over_baseline(comparison: Comparison) -> str:
+    baseline, board = comparison.baseline, comparison.leaderboard()
+    others = board[~board["run"].isin([run.label for run in comparison.runs if run.is_baseline])]
+    if baseline is None or others.empty:
+        return ""
+    best = others.iloc[0]
+    which = "the baseline" if sum(run.is_baseline for run in comparison.runs) == 1 else "the strongest baseline"
+    if best["verdict"] != BETTER:
+        return f"No model is clearly better than {baseline.label}, {which}."
+    margin = f" by {percent(best['gain'])}" if best["gain"] > 0 else ""
+    return f"{best['run']} beats {baseline.label}, {which},{margin}, and that gap is real ({show_p(best['p'])})."
+
+
+def show_p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def unreached_buckets(breakdown: Breakdown) -> str:
+    rows = breakdown.table[(breakdown.table["targets"] > 0) & (breakdown.table["bucket"] != NEVER_SEEN)]
+    most_hits = rows.groupby("bucket", sort=False)["hits"].max()
+    if few := list(most_hits.index[most_hits < ENOUGH_HITS]):
+        return f"The models hardly reach items with {listed(few, 'or')} users: none has {ENOUGH_HITS} hits there, so no winner can be named."
+    return ""
+
+
+def effects(differences: pd.DataFrame, reference: str) -> list[str]:
+    """For each run of a table of paired differences, where it differs from `reference`."""
+    sentences = []
+    for run, rows in differences.groupby("run", sort=False):
+        parts = []
+        for verdict in (BETTER, WORSE):
+            buckets = list(rows["bucket"][rows["verdict"] == verdict])
+            popular = [bucket for bucket in buckets if bucket != OVERALL]
+            places = ["overall"] * (OVERALL in buckets) + [f"on items with {listed(popular)} users"] * bool(popular)
+            parts += [f"{verdict} {listed(places)}"] * bool(places)
+        nowhere = f"{run} is not clearly different from {reference} anywhere."
+        sentences.append(f"Against {reference}, {run} is {', and '.join(parts)}." if parts else nowhere)
+    return sentences

@@ -1,0 +1,126 @@
+"""The training job: from a dataset and a model to a folder of run files. It knows nothing of the workspace."""
+
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from recsys_core.datasets.dataset import Dataset
+from recsys_core.errors import TailscopeError
+from recsys_core.evaluation.scoring import ranks_within_buckets, validator
+from recsys_core.models.base import Cost, Model, Size
+from recsys_core.progress import Progress, Update
+from recsys_core.ranking.lists import LIST_LENGTH
+from recsys_core.ranking.scorers import EarlierScorer
+from recsys_core.ranking.top_k import Ranker, Scorer
+from recsys_core.registry import MODELS
+from recsys_core.text import listed, size
+from recsys_core.training.context import Context
+from recsys_core.workspace import run_files
+from recsys_core.workspace.run_files import RunInfo
+from recsys_core.workspace.storage import short_digest, write_arrays
+
+_NEEDS = {"times": "times that can be compared between users", "repeats": "a dataset in repeat mode"}
+
+
+def is_built_in(model: Model) -> bool:
+    return MODELS.get(getattr(model, "name", "")) is type(model)
+
+
+def plan_run(dataset: Dataset, model: Model, seed: int) -> RunInfo:
+    if not 0 <= seed < 2**32:
+        raise TailscopeError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
+    name, changed = vars(type(model)).get("name", type(model).__name__), model.requested.changed()
+    details = [f"{key}={_short(value)}" for key, value in changed.items()] + [f"seed {seed}"] * bool(seed)
+    return RunInfo(
+        id=short_digest(dataset.name, dataset.info.digest, name, model.version, changed, seed),
+        label=f"{name} ({', '.join(details)})" if details else name,
+        dataset=dataset.name,
+        dataset_digest=dataset.info.digest,
+        origin="built-in" if is_built_in(model) else "own class",
+        model=name,
+        version=model.version,
+        changed=changed,
+        seed=seed,
+    )
+
+
+def _short(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value).lower()
+
+
+def expected_cost(dataset: Dataset, model: Model) -> Cost:
+    history = dataset.test.history
+    cost = model.cost(Size(history.n_users, history.n_items, history.matrix.nnz))
+    return Cost(cost.seconds, cost.bytes + 8 * LIST_LENGTH * history.n_users, cost.refusal)
+
+
+def obstacle(dataset: Dataset, model: Model) -> str:
+    """Why the model cannot be trained on this dataset, or ""."""
+    if model.needs and not (dataset.has_times if model.needs == "times" else dataset.info.recipe.repeats):
+        return f"It needs {_NEEDS[model.needs]}."
+    cost, memory = expected_cost(dataset, model), psutil.virtual_memory().total
+    if cost.bytes > 0.8 * memory and not cost.refusal:
+        return f"It needs about {size(cost.bytes)} of memory, and this machine has {size(memory)}."
+    return cost.refusal
+
+
+def check_trainable(dataset: Dataset, model: Model) -> None:
+    if reason := obstacle(dataset, model):
+        able = [name for name, other in MODELS.items() if not obstacle(dataset, other())]
+        name = getattr(model, "name", type(model).__name__)
+        raise TailscopeError(f"{name} cannot be trained on {dataset.name}. {reason} These can: {listed(able)}.")
+
+
+def scorer_for_test(dataset: Dataset, model: Model) -> Scorer:
+    return model if model.data is dataset.test.history else EarlierScorer(model, model.data.n_users)
+
+
+def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progress: Progress) -> RunInfo:
+    """Fit the validation stage if something must be chosen, then the test stage, and rank."""
+    curve: list[dict[str, float | str]] = []
+
+    def reporter(stage: str, start: float, end: float) -> Progress:
+        def report(update: Update) -> None:
+            point = update.point and update.point | {"stage": stage}
+            curve.extend([point] if point else [])
+            message = stage if update.message == stage else f"{stage}: {update.message}"
+            progress(Update(message, start + (end - start) * (update.share or 0), point))
+
+        progress(Update(stage, start))
+        return report
+
+    started, requested = time.perf_counter(), model.requested
+    validation_arrays, validation_ndcg, halfway = None, None, 0.0
+    if model.needs_validation or not requested.refit:
+        stage, halfway = dataset.validation, 0.55 if requested.refit else 0.9
+        validate = validator(stage) if len(stage.evaluated_users) else None
+        model.fit(stage.history, Context(info.seed, reporter("Validation fit", 0, halfway), validate))
+        validation_ndcg = validate(model) if validate else None
+        validation_arrays = model.arrays() if requested.refit else None
+    if requested.refit:
+        chosen = {name: getattr(model.settings, name) for name in model.validated}
+        model.requested = requested.model_copy(update=chosen if halfway else {})
+        try:
+            model.fit(dataset.test.history, Context(info.seed, reporter("Final fit", halfway, 0.9)))
+        finally:
+            model.requested = requested
+    stage, scorer = dataset.test, scorer_for_test(dataset, model)
+    lists = Ranker.for_stage(stage).lists(
+        scorer, np.arange(stage.history.n_users), progress=reporter("Ranking", 0.9, 1)
+    )
+    seconds, arrays = time.perf_counter() - started, model.arrays()
+    results = {"seconds": seconds, "validation_ndcg": validation_ndcg, "curve": curve}
+    info = info.model_copy(
+        update=results | {"settings": model.settings.model_dump(), "has_vectors": "item_vectors" in arrays}
+    )
+    if info.origin == "own class":
+        # Its code may change under the same name, and no other process can load it to score again.
+        info.id = short_digest(info.id, run_files.array_digest(lists.items, lists.scores))
+        buckets = run_files.default_buckets(dataset)
+        write_arrays(folder / run_files.within_file(buckets), {"ranks": ranks_within_buckets(stage, scorer, buckets)})
+    if validation_arrays is not None:
+        write_arrays(folder / run_files.VALIDATION_FILE, validation_arrays)
+    run_files.write_run(folder, dataset, info, lists, arrays)
+    return info
