@@ -13,7 +13,8 @@ with controls.row():
     st.title("Self-supervision", anchor=False)
     metric, k = controls.metric_and_k(chosen.dataset)
 caption(
-    "SGL and SimGCL are LightGCN with a second task: to recognise each user and item across two disturbed copies of the "
+    "SGL and SimGCL are LightGCN with a second task: to recognise each user and item across two disturbed "
+    "copies of the "
     "graph. SGL drops edges, and SimGCL adds noise. The hope is that this helps most where data is scarce, in the tail."
 )
 

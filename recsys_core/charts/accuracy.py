@@ -83,7 +83,8 @@ def by_bucket(
             error_y=error_bars(rows["value"], rows["low"], rows["high"], styles[run].colour),
             text=[text(run)] * len(rows),
             customdata=rows[["low", "high", "hits", "targets"]].to_numpy().tolist(),
-            hovertemplate=f"<b>%{{text}}</b><br>%{{y:.4f}} ({_INTERVAL})<br>%{{customdata[2]:,}} hits among %{{customdata[3]:,}} test items<extra></extra>",
+            hovertemplate=f"<b>%{{text}}</b><br>%{{y:.4f}} ({_INTERVAL})<br>%{{customdata[2]:,}} hits among "
+            f"%{{customdata[3]:,}} test items<extra></extra>",
         )
         for run, rows, places in _dodged(table)
     ]

@@ -1,5 +1,7 @@
 """Charts of a dataset."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -50,7 +52,7 @@ def long_tail(curve: pd.DataFrame, buckets: pd.DataFrame, logarithmic: bool = Fa
         for n, label in enumerate(buckets["bucket"])
         if along[n + 1] - along[n] > 0.055 * along[-1]
     ]
-    x = {"title": "Items, from most to least popular", "range": [0, along[-1]]}
+    x: dict[str, Any] = {"title": "Items, from most to least popular", "range": [0, along[-1]]}
     x |= {"type": "log", "dtick": 1, "title": "Items, from most to least popular (log scale)"} if logarithmic else {}
     y = {"title": "Users of the item", "range": [0, 1.12 * curve["users"].max()]}
     return figure(

@@ -6,7 +6,7 @@ They use NumPy and DuckDB, not numba, so that a first launch shows the demo with
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,11 @@ def database() -> Iterator["DuckDBPyConnection"]:
     import duckdb
 
     with TemporaryDirectory(prefix="tailscope-") as spill:
-        config = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "memory_limit": "2GB"}
-        with duckdb.connect(config={**config, "temp_directory": spill}) as connection:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+        }
+        with duckdb.connect(config=config | {"memory_limit": "2GB", "temp_directory": spill}) as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield connection
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -46,7 +47,8 @@ def table_roles(table: Table, about: str, ids: pa.Array, recipe: Recipe) -> dict
     key = max(named or table.columns, key=matches)
     if not matches(key):
         key = next((column for column in table.columns if matches(column) > 0.5), (named or table.columns)[0])
-    return {key: "id"} | guessing.guess_roles(table, about, recipe, taken=[key])
+    roles: dict[str, Role] = {key: "id"}
+    return roles | guessing.guess_roles(table, about, recipe, taken=[key])
 
 
 def gather_attributes(log: Log, about: str, tables: list[Table], recipe: Recipe) -> Attributes:
@@ -60,7 +62,8 @@ def gather_attributes(log: Log, about: str, tables: list[Table], recipe: Recipe)
             found[key].append(_summarise(_tally(owners, values), column, role, recipe, notes))
 
     for table in tables:
-        roles = {c: role for c, role in table_roles(table, about, owner.values, recipe).items() if role != "ignore"}
+        roles = table_roles(table, about, owner.values, recipe)
+        roles = {column: role for column, role in roles.items() if role != "ignore"}
         coded = cells.read_coded(table, list(roles))
         ids = coded[next(iter(roles))]
         matched = match_ids(ids.values, owner.values)
@@ -80,9 +83,9 @@ def _matching_note(table: Table, about: str, ids: pa.Array, matched: np.ndarray,
     n_matched = len(np.unique(matched[matched >= 0]))
     if not n_matched:
         raise TailscopeError(
-            f"No id in {table.name} is an {about} id of the log. It has ids like {listed(ids[:3].to_pylist())}, and "
+            f"No id in {table.name} is among the log's {about}s. It has ids like {listed(ids[:3].to_pylist())}, and "
             f"the log has {listed(log_ids[:3].to_pylist())}. Ids are text, so 007 is not 7. If another column holds "
-            "the ids, name it: --role COLUMN=id.".replace("an user", "a user")
+            "the ids, name it: --role COLUMN=id."
         )
     strangers = ids.filter(matched < 0)
     note = f"{table.name} describes {n_matched:,} of the log's {count(len(log_ids), about)}."
@@ -154,7 +157,7 @@ def _merge(key: str, sources: list[pd.Series], index: pd.Index) -> pd.Series:
         labels = labels.sort_values("owner", kind="stable")
         starts = np.searchsorted(labels["owner"].to_numpy(dtype=np.int64), np.arange(len(index) + 1))
         flat = labels["label"].tolist()
-        return pd.Series([flat[start:stop] for start, stop in zip(starts, starts[1:], strict=False)], dtype=object)
+        return pd.Series([flat[start:stop] for start, stop in pairwise(starts)], dtype=object)
     if key == "text" and len(sources) > 1:
         values = values.groupby(level=0).agg(" ".join)
     values = values.dropna()

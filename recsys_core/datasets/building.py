@@ -146,7 +146,7 @@ def _details(
     log: Log, timeline: Timeline, kept: np.ndarray, amounts: np.ndarray | None, user: np.ndarray
 ) -> dict[str, np.ndarray]:
     rows = timeline.rows[kept]
-    details = {role: log.number(role)[rows] for role in ("value", "price") if role in log.coded}
+    details: dict[str, np.ndarray] = {role: log.number(role)[rows] for role in ("value", "price") if role in log.coded}
     if amounts is not None:
         details["value"] = amounts[kept]
     if timeline.clock == "order":

@@ -58,7 +58,8 @@ class Interactions:
         pairs = sparse.csr_array(matrix, dtype=np.float32, copy=True)
         pairs.sum_duplicates()
         pairs.eliminate_zeros()
-        return cls(*pairs.shape, row_of_entries(pairs), pairs.indices.astype(np.int32), weight=pairs.data)
+        n_users, n_items = pairs.shape
+        return cls(n_users, n_items, row_of_entries(pairs), pairs.indices.astype(np.int32), weight=pairs.data)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -43,7 +43,7 @@ def sample_items(popularity: np.ndarray, placeable: np.ndarray, most: int) -> np
 
 
 def project(units: np.ndarray, popularity: np.ndarray, method: str) -> Projection:
-    items = sample_items(popularity, units.any(axis=1), MOST_POINTS[method])
+    items = sample_items(popularity, np.any(units, axis=1), MOST_POINTS[method])
     if method != "pca":
         # Identical vectors are laid out once, so that they coincide.
         distinct, copies = np.unique(units[items], axis=0, return_inverse=True)

@@ -67,7 +67,7 @@ def per_owner(
     elif metric == "precision":
         achieved, possible = total(), k * (sizes > 0)
     elif metric == "hit_rate":
-        achieved, possible = total().clip(max=1), sizes > 0
+        achieved, possible = total().clip(max=1), sizes.clip(max=1)
     elif metric == "ndcg":
         achieved, possible = total(_GAINS[rank - 1]), np.append(0, np.cumsum(_GAINS))[sizes.clip(max=k)]
     elif metric in ("mrr", "map"):

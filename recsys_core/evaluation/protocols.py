@@ -23,7 +23,8 @@ PROTOCOLS = {
     1: Protocol(
         "Restricted targets",
         "Do users get their items from this bucket?",
-        "Lists rank the whole catalogue, and only held-out items in the bucket count. A mean over the users who have one.",
+        "Lists rank the whole catalogue, and only held-out items in the bucket count. A mean over the "
+        "users who have one.",
     ),
     2: Protocol(
         "Item recall",

@@ -49,8 +49,10 @@ class Reach:
         if not self.evaluated_users:
             return ""
         return (
-            f"Figures cover {count(self.evaluated_users, 'user')}, the {percent(self.covered)} of test users who have a "
-            f"history. {percent(self.unseen_targets / self.targets)} of their test items were never seen before, and the "
+            f"Figures cover {count(self.evaluated_users, 'user')}, the {percent(self.covered)} of test "
+            "users who have a "
+            f"history. {percent(self.unseen_targets / self.targets)} of their test items were never seen "
+            "before, and the "
             f"best reachable recall is {self.best_recall:.2f}."
         )
 

@@ -102,7 +102,7 @@ class Model(ABC):
         yield 0, scores if sparse.issparse(scores) else np.asarray(scores)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for name in self.stored:
             value = getattr(self, name)
             if sparse.issparse(value):

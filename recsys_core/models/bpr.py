@@ -33,7 +33,8 @@ class Bpr(VectorModel):
     name = "bpr"
     card = Card(
         family="Factors",
-        idea="Learns vectors from comparisons: an item that the user had should score above a random one that they had not.",
+        idea="Learns vectors from comparisons: an item that the user had should score above a random one that "
+        "they had not.",
         formula=r"\min \sum_{(u,i,j)} -\ln \sigma(p_u \cdot q_i - p_u \cdot q_j) + \lambda \|\Theta\|^2",
         paper="Rendle et al., UAI 2009",
         departures="Pairs are visited user by user rather than drawn at random, and the step size decays.",

@@ -33,7 +33,8 @@ class Ials(VectorModel):
     name = "ials"
     card = Card(
         family="Factors",
-        idea="Fits every user-item pair by least squares: seen pairs towards 1 with high confidence, the rest towards 0.",
+        idea="Fits every user-item pair by least squares: seen pairs towards 1 with high confidence, the rest "
+        "towards 0.",
         formula=r"\min \sum_{u,i} (1 + \alpha x_{ui})(x_{ui} - p_u \cdot q_i)^2 + \lambda (\|P\|^2 + \|Q\|^2)",
         paper="Hu, Koren and Volinsky, ICDM 2008",
         departures="Conjugate-gradient steps replace exact solves, except in the last user step.",

@@ -25,7 +25,8 @@ class ItemKnn(SparseItemItemModel):
     name = "item-knn"
     card = Card(
         family="Neighbours",
-        idea="Two items are similar when the same people had them. A candidate scores its similarity to the user's items.",
+        idea="Two items are similar when the same people had them. A candidate scores its similarity to the "
+        "user's items.",
         formula=r"s(u,i) = \sum_{j \in H_u} \frac{|U_j \cap U_i|}{\sqrt{n_j n_i} + h}",
         paper="Sarwar et al., WWW 2001; Linden et al., IEEE Internet Computing 2003",
         departures="Cosine with shrinkage. Scores are not divided by the sum of similarities.",

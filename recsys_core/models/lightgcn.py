@@ -1,6 +1,6 @@
 """LightGCN's settings and explanations. Its network is in `graph_network`, so that listing models needs no torch."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -24,8 +24,8 @@ class LightGcnSettings(Settings):
     own_vector: bool = own_vector_setting(True)
     steps: int | None = setting(None, "Optimiser steps. Auto: stop on validation.", (1, 1_000_000))
     batch_size: int | None = setting(None, "Triples in each step. Auto: as many as there are pairs.", (1, 50_000_000))
-    learning_rate: float = setting(0.03, "Adam's step size.", (1e-5, 10), (0.005, 0.1))
-    l2: float = setting(3e-4, "Penalty on long layer-0 vectors.", (0, 10), (1e-5, 1e-2))
+    learning_rate: float = setting(0.04, "Adam's step size.", (1e-5, 10), (0.005, 0.1))
+    l2: float = setting(4e-4, "Penalty on long layer-0 vectors.", (0, 10), (1e-5, 1e-2))
     balance: float = setting(1.0, "At 1 every user is drawn equally often, and at 0 every pair.", (0, 1))
 
 
@@ -34,11 +34,13 @@ class LightGcn(VectorModel):
     card = Card(
         family="Graphs",
         idea="Smooths user and item vectors over the graph of who had what, then trains them as BPR does.",
-        formula=r"E^{(l)} = D^{-1/2} A D^{-1/2} E^{(l-1)}, \quad Z = \operatorname{mean}_l E^{(l)}, \quad s(u,i) = z_u \cdot z_i",
+        formula=r"E^{(l)} = D^{-1/2} A D^{-1/2} E^{(l-1)}, \quad Z = \operatorname{mean}_l E^{(l)}, \quad s(u,i) = "
+        r"z_u \cdot z_i",
         paper="He et al., SIGIR 2020",
-        departures="Each step propagates the whole graph, so we take a few hundred large steps, not many thousand small ones.",
+        departures="Each step propagates the whole graph, so we take a few hundred large steps, not many thousand "
+        "small ones.",
     )
-    settings_class: Any = LightGcnSettings
+    settings_class: ClassVar[type[Settings]] = LightGcnSettings
     settings: LightGcnSettings
     validated = ("steps",)
     stored = (*VectorModel.stored, "item_messages")

@@ -21,7 +21,8 @@ class Trending(Popularity):
     name = "trending"
     card = Card(
         family="Baselines",
-        idea="Everyone gets the items with the most users lately: a shop's bestseller list. All-time counts break ties.",
+        idea="Everyone gets the items with the most users lately: a shop's bestseller list. All-time counts "
+        "break ties.",
         formula=r"s(u,i) = n_i^{\text{recent}} + n_i / (1 + \max_j n_j)",
     )
     settings_class = TrendingSettings

@@ -1,4 +1,4 @@
-"""One rule for ties: a fixed pseudo-random order, unrelated to ids and popularity, so a constant model scores at chance."""
+"""Ties follow a fixed pseudo-random order, unrelated to ids and popularity, so a constant model scores at chance."""
 
 import numpy as np
 

@@ -24,6 +24,6 @@ class RecipeSettings(LightGcnSettings):
     task: Literal["node-contrast"] = setting("node-contrast", "The pretext task.")
     ssl_loss: Literal["infonce"] = setting("infonce", "The pretext task's loss.")
     scheme: Literal["joint"] = setting("joint", "How the two losses are combined.")
-    ssl_weight: float = ssl_weight_setting(0.02)
-    temperature: float = setting(0.2, "Lower values press harder on the nearest negatives.", (0.01, 10), (0.1, 0.5))
+    ssl_weight: float = ssl_weight_setting(0.005)
+    temperature: float = setting(0.4, "Lower values press harder on the nearest negatives.", (0.01, 10), (0.1, 1))
     contrast_size: int = setting(2048, "Triples whose nodes are contrasted in each step.", (2, 65_536))

@@ -13,7 +13,8 @@ from recsys_core.progress import Progress, Update
 MOST_STEPS = 3_000
 STEPS_WITHOUT_VALIDATION = 200
 _CHECK_EVERY = 10
-_LEAST_PATIENCE = 80
+_LEAST_PATIENCE = 100
+_REAL_GAIN = 1.005
 
 
 def device() -> torch.device:
@@ -42,13 +43,14 @@ def train(
 ) -> int:
     """Adam on `next_loss(step)`. Returns the number of steps that `parameters` then stand at.
 
-    With `steps` left open, it stops once validation has not improved for half as long again as the best took to reach,
-    and goes back to the best.
+    With `steps` left open, it stops once validation has not gained 0.5% for half as long again as its last such gain
+    took to reach, and goes back to the best step.
     """
     validate = validate if steps is None else None
     limit = steps or (MOST_STEPS if validate else STEPS_WITHOUT_VALIDATION)
     optimiser = torch.optim.Adam(parameters, lr=learning_rate, fused=True)
     best, losses, next_check = _Best(-math.inf, 0, []), [], _CHECK_EVERY
+    gain_score, gain_step = 0.0, 0
     for step in range(1, limit + 1):
         optimiser.zero_grad()
         loss = next_loss(step)
@@ -63,9 +65,11 @@ def train(
             next_check += _CHECK_EVERY * (1 + step // 150)
             if validate:
                 point["validation"] = score = validate()
+                if score > gain_score * _REAL_GAIN:
+                    gain_score, gain_step = score, step
                 if score > best.score:
                     best = _Best(score, step, [parameter.detach().clone() for parameter in parameters])
-        stop = min(limit, best.step + max(_LEAST_PATIENCE, best.step // 2)) if validate else limit
+        stop = min(limit, gain_step + max(_LEAST_PATIENCE, gain_step // 2)) if validate else limit
         progress(Update(f"step {step:,}", min(step / stop, 1), point))
         if point and step >= stop:
             break

@@ -1,4 +1,4 @@
-"""Sparse operations with gradients. On a CPU they are numba kernels, which are several times faster than torch's own."""
+"""Sparse operations with gradients. On a CPU they are numba kernels, which are faster than torch's own."""
 
 import warnings
 from collections.abc import Sequence

@@ -87,7 +87,8 @@ def _add_dataset() -> None:
     if files["log"] is None:
         st.session_state.pop("add steps", None)
         caption(
-            "The layout, the encoding and the columns are guessed, and you can correct them before saving. Nothing leaves this machine."
+            "The layout, the encoding and the columns are guessed, and you can correct them before saving. "
+            "Nothing leaves this machine."
         )
         return
     start = supervisor().workspace.dataset(like).info.recipe.reusable() if like else Recipe()
@@ -219,7 +220,8 @@ def _attribute_roles(sources: Sources, form: Form, chosen: dict[str, str]) -> No
                     table(one.sample.head(3), f"preview {n}", download=False)
                 add_options.role_options(form, f"table {n}", roles)
             caption(
-                "A picture column makes your browser load images from their hosts. An available column limits what may be recommended."
+                "A picture column makes your browser load images from their hosts. An available column "
+                "limits what may be recommended."
             )
 
 

@@ -105,7 +105,8 @@ def leaderboard(comparison: Comparison) -> None:
     if cold := comparison.reach.cold_users:
         value, low, high = comparison.cold_users()
         finding(
-            f"Apart from these, {count(cold, 'test user')} had no history. Every run gives them the most popular items, "
+            f"Apart from these, {count(cold, 'test user')} had no history. Every run gives them the most "
+            "popular items, "
             f"for a {name} of {value:.4f} ({low:.4f} to {high:.4f})."
         )
     with st.expander("All metrics", key="all_metrics", on_change="rerun") as every_metric:
@@ -119,7 +120,8 @@ def difference_view(comparison: Comparison, breakdown: Breakdown, reference: str
         accuracy.differences(
             rows, session.selection().styles, reference, measure(comparison, protocol), POPULARITY_AXIS
         ),
-        f"Above the line is better than {reference}. A solid marker passes a paired test at 5% after Holm's correction over "
+        f"Above the line is better than {reference}. A solid marker passes a paired test at 5% after Holm's "
+        "correction over "
         f"the whole chart; the 95% whiskers are not corrected. Under {ENOUGH_HITS} hits no winner is named. {_NOISE}",
     )
     return rows
@@ -199,7 +201,8 @@ def exposure_view(comparison: Comparison) -> None:
     left, right = st.columns(2, gap="medium")
     values = beyond_accuracy_table(comparison)
     caption(
-        "Hover over a column's name for its meaning. Diversity and miscalibration use a fixed sample of up to 5,000 users."
+        "Hover over a column's name for its meaning. Diversity and miscalibration use a fixed sample of up "
+        "to 5,000 users."
     )
     with left:
         places = exposure.places(comparison.places_by_bucket(buckets))

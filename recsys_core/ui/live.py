@@ -1,5 +1,7 @@
 """Jobs on the page: progress, curves and cancelling, and a redraw when one that the page waits for ends."""
 
+from typing import Any
+
 import streamlit as st
 
 from recsys_core.charts.learning import learning_curves
@@ -83,7 +85,7 @@ def _running_jobs() -> None:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.caption("Queued:", width="content")
                 for job in waiting:
-                    label = {
+                    label: dict[str, Any] = {
                         "icon": ":material/close:",
                         "icon_position": "right",
                         "size": "small",

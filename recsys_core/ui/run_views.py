@@ -90,7 +90,8 @@ def bring_your_own(dataset: Dataset) -> None:
     left, right = st.columns([3, 2], gap="medium")
     with left, st.card("Import another system's lists", height="content"):
         finding(
-            "Train your system on this dataset's training and validation parts, then upload its lists as user, item, rank or user, item, score."
+            "Train your system on this dataset's training and validation parts, then upload its lists as "
+            "user, item, rank or user, item, score."
         )
         session.link("data", "Download the split", tab="Ledger and split")
         lists = st.file_uploader("Lists")
@@ -107,7 +108,8 @@ def bring_your_own(dataset: Dataset) -> None:
                 _report(workspace.import_run(dataset, lists, name, **vectors), "Imported")
     with right, st.card("Load a saved run", height="content"):
         finding(
-            "A run file from the Runs tab, or from tailscope save-run. It holds only data, and loading it executes nothing."
+            "A run file from the Runs tab, or from tailscope save-run. It holds only data, and loading it "
+            "executes nothing."
         )
         archive = st.file_uploader("Run file", "zip")
         if st.button("Load", disabled=archive is None) and archive:

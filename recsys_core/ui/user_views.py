@@ -108,7 +108,8 @@ def lists(runs: list[Run], user: int, k: int, tail_edge: int) -> None:
             columns["title"] = st.column_config.TextColumn("Item", width=440 // len(runs))
             table(rows, f"list of {run.id}", columns, rows=20, action=("Why?", partial(_ask_why, run)))
     caption(
-        "A hit is an item that the user went on to have in the test. A fallback is a popular item that fills a short list."
+        "A hit is an item that the user went on to have in the test. A fallback is a popular item that "
+        "fills a short list."
     )
 
 

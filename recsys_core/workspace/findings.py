@@ -16,7 +16,8 @@ def concentration(dataset: Dataset, tail_edge: int) -> str:
     in_tail = popularity < tail_edge
     return (
         f"The most popular tenth of the items has {percent(describing.head_share(dataset, 0.1))} of the interactions. "
-        f"The tail, items with fewer than {count(tail_edge, 'user')}, is {percent(in_tail.mean())} of the catalogue and "
+        f"The tail, items with fewer than {count(tail_edge, 'user')}, is {percent(in_tail.mean())} of the "
+        "catalogue and "
         f"has {percent(popularity[in_tail].sum() / popularity.sum())}."
     )
 
@@ -79,7 +80,10 @@ def unreached_buckets(breakdown: Breakdown) -> str:
     rows = breakdown.table[(breakdown.table["targets"] > 0) & (breakdown.table["bucket"] != NEVER_SEEN)]
     most_hits = rows.groupby("bucket", sort=False)["hits"].max()
     if few := list(most_hits.index[most_hits < ENOUGH_HITS]):
-        return f"The models hardly reach items with {listed(few, 'or')} users: none has {ENOUGH_HITS} hits there, so no winner can be named."
+        return (
+            f"The models hardly reach items with {listed(few, 'or')} users: none has {ENOUGH_HITS} hits there, "
+            "so no winner can be named."
+        )
     return ""
 
 

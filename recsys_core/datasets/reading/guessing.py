@@ -53,7 +53,8 @@ def guess_log_columns(table: Table, recipe: Recipe) -> dict[str, str]:
     for role in ("user", "item"):
         if role not in found and not (role == "user" and "basket" in found):
             raise TailscopeError(
-                f"Cannot tell which column of {table.name} is the {role}. It has {listed(table.columns)}. Name it: --{role}."
+                f"Cannot tell which column of {table.name} is the {role}. It has {listed(table.columns)}. "
+                f"Name it: --{role}."
             )
     return found
 

@@ -29,7 +29,8 @@ _DATES = {
 }
 _IN_RANGE = "CASE WHEN year({0}) BETWEEN 1678 AND 2261 THEN epoch_ns({0}) END"
 # A cast to TIMESTAMP_NS keeps nanoseconds but ignores an offset, so the offset is taken off here.
-_FROM_ISO = r"""epoch_ns(TRY_CAST(regexp_replace(t, '(:\d\d(\.\d+)?) ?(Z|UTC|[-+]\d\d:?(\d\d)?)$', '\1') AS TIMESTAMP_NS))
+_FROM_ISO = r"""
+    epoch_ns(TRY_CAST(regexp_replace(t, '(:\d\d(\.\d+)?) ?[-+]\d\d:?(\d\d)?$', '\1') AS TIMESTAMP_NS))
     - coalesce(TRY_CAST(regexp_extract(t, ':[\d.]+ ?([-+]\d\d):?(\d\d)?$', 1) AS BIGINT) * 3600000000000, 0)
     - coalesce(TRY_CAST(regexp_replace(regexp_extract(t, ':[\d.]+ ?([-+]\d\d:?\d\d)$', 1), '\d\d:?', '') AS BIGINT)
         * 60000000000, 0)"""
@@ -54,7 +55,10 @@ class TimeReader:
         with database() as connection:
             connection.register("texts", pa.table({"raw": texts}))
             for reading, expression in self.expressions.items():
-                query = f"SELECT coalesce(TRY({expression}), {NO_TIME})::BIGINT AS time FROM (SELECT trim(raw) AS t FROM texts)"
+                query = (
+                    f"SELECT coalesce(TRY({expression}), {NO_TIME})::BIGINT AS time FROM (SELECT trim(raw) AS t "
+                    "FROM texts)"
+                )
                 times = np.asarray(connection.execute(query).fetchnumpy()["time"])
                 self.batches.setdefault(reading, []).append(times)
                 failed = texts.filter(times == NO_TIME).to_pandas().fillna("").str.strip()
@@ -137,7 +141,7 @@ def _spellings(texts: pd.Series) -> tuple[list[str], float]:
         fits = connection.execute(f"SELECT {', '.join(f'coalesce(TRY({test}), false)' for test in tests)} FROM texts")
         matrix = np.array(fits.fetchall(), dtype=bool)
     readable = matrix.any(axis=1) | texts.str.fullmatch(_ISO).to_numpy()
-    return [date for date, fit in zip(dates, matrix.any(axis=0), strict=True) if fit], float(readable.mean())
+    return [date for date, fit in zip(dates, matrix.T, strict=True) if fit.any()], float(readable.mean())
 
 
 def _from_numbers(column: str, numbers: pd.Series) -> tuple[Clock, str]:
