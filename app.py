@@ -20,7 +20,7 @@ def main() -> None:
     from recsys_core.ui import session, shell
 
     pictures = app_folder() / "data"
-    st.set_page_config(page_icon=str(pictures / "icon.svg"), layout="wide")
+    st.set_page_config(page_icon=str(pictures / "icon.svg"), layout="wide", initial_sidebar_state=250)
     st.logo(str(pictures / "logo.svg"), icon_image=str(pictures / "icon.svg"), size="large")
     pages = [st.Page(session.page_file(name), title=title, icon=icon) for name, (title, icon) in PAGES.items()]
     shell.run_page(st.navigation(pages))

@@ -65,3 +65,23 @@ def settle(page: Page, pause: int = 300) -> None:
     """Wait until the script has finished and its charts are drawn. The pause lets a rerun begin first."""
     page.wait_for_timeout(pause)
     page.wait_for_function(_IDLE, timeout=120_000)
+
+
+def open_page(page: Page, name: str) -> None:
+    page.get_by_test_id("stSidebarNav").get_by_role("link", name=name).click()
+    page.get_by_role("heading", name=name, level=1).wait_for()
+
+
+def choose(page: Page, label: str, option: str) -> None:
+    page.get_by_role("combobox", name=label).click()
+    page.get_by_role("option", name=option).first.click()
+
+
+def fill(page: Page, label: str, value: str) -> None:
+    field = page.get_by_label(label, exact=True).and_(page.locator("input"))
+    field.fill(value)
+    field.press("Enter")
+
+
+def upload(page: Page, label: str, *paths: Path) -> None:
+    page.get_by_test_id("stFileUploader").filter(has_text=label).locator("input").first.set_input_files(paths)

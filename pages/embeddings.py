@@ -43,8 +43,14 @@ with right:
     else:
         finding(f"Nearest to {dataset.titles.iloc[item]}:")
         columns = item_columns(cosine=number("Cosine", "%.2f", width=60))
-        table(neighbours, "neighbours", columns, action=("Go", lambda row: controls.set_state(item=row["item"])))
-        caption("Neighbours are found by cosine in the full space, not on the map.")
+        table(
+            neighbours,
+            "neighbours",
+            columns,
+            action=("title", lambda row: controls.set_state(item=row["item"])),
+            label_length=36,
+        )
+        caption("Neighbours are found by cosine in the full space, not on the map. Click one to go on.")
 
 
 def choose_clicked_item() -> None:

@@ -19,8 +19,7 @@ with controls.row():
     k = st.number_input("List length", 1, 100, 10, key="length", bind="query-params", width=120)
 user = user_views.choose_user(user_slot, runs[0])
 
-answer = st.container(border=True)
 user_views.lists(runs, user, k, chosen.tail_edge)
-user_views.history(chosen.dataset, user)
-with answer:
+with st.container(border=True):
     user_views.why(runs, user, k)
+user_views.history(chosen.dataset, user)

@@ -5,12 +5,21 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class Point:
+    """Of a learning curve."""
+
+    step: int
+    loss: float
+    validation: float | None = None
+    stage: str = ""
+
+
+@dataclass(frozen=True)
 class Update:
     message: str
     share: float | None = None
     """How much of the work is done, from 0 to 1, when that is known."""
-    point: dict[str, float | str] | None = None
-    """A new point of the learning curve."""
+    point: Point | None = None
 
 
 Progress = Callable[[Update], None]

@@ -17,8 +17,9 @@ def leaderboard(board: pd.DataFrame, styles: Styles, measure: str, least_height:
         x=board["value"].tolist(),
         orientation="h",
         width=0.62,
+        marker_opacity=0.75,
         marker_color=[styles[run].colour for run in board["run"]],
-        error_x=error_bars(board["value"], board["low"], board["high"], GREY) | {"width": 4, "thickness": 1.5},
+        error_x=error_bars(board["value"], board["low"], board["high"], "#6B7078") | {"width": 4, "thickness": 1.5},
         customdata=board[["low", "high", "hits"]].to_numpy().tolist(),
         hovertemplate=f"%{{x:.4f}} ({_INTERVAL})<br>%{{customdata[2]:,}} hits<extra></extra>",
     )
@@ -78,6 +79,7 @@ def by_bucket(
             y=rows["value"].tolist(),
             name=text(run, 32),
             mode="lines+markers" if joined else "markers",
+            cliponaxis=False,
             marker=styles[run].marker,
             line=styles[run].line | {"width": 1},
             error_y=error_bars(rows["value"], rows["low"], rows["high"], styles[run].colour),

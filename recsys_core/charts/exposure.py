@@ -26,7 +26,7 @@ def places(shares: pd.DataFrame) -> go.Figure:
         for bucket, colour in zip(shares, colours, strict=True)
     ]
     x = {"title": "Share of list places, by the item's number of users", "tickformat": ".0%", "range": [0, 1]}
-    chart = figure(
+    return figure(
         "Exposure against popularity",
         bars,
         x,
@@ -35,7 +35,6 @@ def places(shares: pd.DataFrame) -> go.Figure:
         barmode="stack",
         showlegend=True,
     )
-    return chart.update_layout(legend_traceorder="normal")
 
 
 def accuracy_against(table: pd.DataFrame, styles: Styles, measure: str, other: str, height: int = 380) -> go.Figure:

@@ -4,16 +4,16 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from recsys_core.charts.style import RunStyle, figure, text
+from recsys_core.progress import Point
 
-Curve = list[dict[str, float | str]]
 _TITLES = {"loss": ("Training loss", "Loss"), "validation": ("Accuracy on validation", "NDCG@20")}
 
 
-def learning_curves(curves: dict[str, tuple[Curve, RunStyle]], field: str, height: int = 280) -> go.Figure | None:
+def learning_curves(curves: dict[str, tuple[list[Point], RunStyle]], field: str, height: int = 280) -> go.Figure | None:
     """`field` is "loss" or "validation". None if no curve has it. A refit is drawn dashed."""
     traces = []
     for name, (curve, style) in curves.items():
-        points = pd.DataFrame([point for point in curve if field in point], columns=["stage", "step", field])
+        points = pd.DataFrame(map(vars, curve), columns=["stage", "step", field]).dropna()
         for n, (stage, rows) in enumerate(points.groupby("stage", sort=False)):
             traces.append(
                 go.Scatter(

@@ -62,7 +62,7 @@ def texts(values: Iterable[object], length: int = 70) -> list[str]:
 def figure(
     title: str, traces: list[Any], x: dict[str, Any], y: dict[str, Any], height: int = 360, **layout: Any
 ) -> go.Figure:
-    base = {
+    base: dict[str, Any] = {
         "title": {
             "text": title,
             "font": {"size": 15},
@@ -80,6 +80,7 @@ def figure(
         "legend": {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom", "font": {"size": 12}},
         "hovermode": "closest",
     }
+    base["legend"]["traceorder"] = "normal"
     return go.Figure(traces, base | layout)
 
 

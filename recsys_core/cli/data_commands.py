@@ -128,5 +128,7 @@ def _report(dataset: "Dataset", as_json: bool) -> None:
     say()
     print_table(["", "rows", "users", "items"], ledger_table(dataset).itertuples(index=False))
     say()
+    for drop in info.ledger.drops:
+        say(f"{drop.reason}, for example: {drop.examples[0]}")
     for line in (*info.ledger.notes, split_summary(dataset), reach.summary, *reach.warnings):
         say(line)

@@ -94,7 +94,7 @@ def group_shares(dataset: Dataset, group_of_item: np.ndarray, labels: list[str])
     stage = dataset.test
     interactions = totals(group_of_item, stage.popularity)
     table = pd.DataFrame({"bucket": labels, "items": totals(group_of_item)})
-    table["item_share"] = table["items"] / len(group_of_item)
+    table["item_share"] = (table["items"] / stage.history.n_items).where(interactions > 0)
     table["interaction_share"] = interactions / interactions.sum()
     table["targets"] = totals(group_of_item[stage.targets.indices])
     if dataset.has_prices:

@@ -28,7 +28,7 @@ def share_interval(values: np.ndarray, ceiling: float = 1.0) -> Estimate:
     n = len(values)
     if not n:
         return NO_DATA
-    shares = values / ceiling
+    shares = values / (ceiling or 1)
     mean, z = float(shares.mean()), _quantile(n) if n > 30 else 1.96
 
     def end(sample: np.ndarray, side: int) -> float:

@@ -1,12 +1,12 @@
 """The values behind each accuracy figure: overall, per item bucket under four protocols, and per group of users."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from recsys_core.datasets.dataset import Stage
 from recsys_core.errors import TailscopeError
-from recsys_core.evaluation.buckets import Buckets
+from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
 from recsys_core.evaluation.intervals import Estimate, share_interval
 from recsys_core.evaluation.metrics import check_k, is_hit, per_owner
 
@@ -92,7 +92,8 @@ def by_item_bucket(
             best = per_owner("recall", users, inside.astype(np.uint8), k)[stage.evaluated_users]
             values = per_owner("recall", users, ranks * inside, k)[stage.evaluated_users]
             sample = Sample(values, sample.hits, sample.targets, float(best.max()))
-        samples[label] = sample
+        # Without a hit, this bucket is beyond the run's reach, and its 0 is no estimate.
+        samples[label] = replace(sample, ceiling=0) if label == NEVER_SEEN and not sample.hits else sample
     return samples
 
 

@@ -48,12 +48,11 @@ class Reach:
     def summary(self) -> str:
         if not self.evaluated_users:
             return ""
+        who = f", the {percent(self.covered)} who have a history" if self.cold_users else ""
         return (
-            f"Figures cover {count(self.evaluated_users, 'user')}, the {percent(self.covered)} of test "
-            "users who have a "
-            f"history. {percent(self.unseen_targets / self.targets)} of their test items were never seen "
-            "before, and the "
-            f"best reachable recall is {self.best_recall:.2f}."
+            f"Figures cover {count(self.evaluated_users, 'test user')}{who}. Of their test items, "
+            f"{percent(self.unseen_targets / self.targets)} were never seen before, and the best reachable recall is "
+            f"{self.best_recall:.2f}."
         )
 
     @property

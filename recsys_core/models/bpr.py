@@ -15,7 +15,7 @@ from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.settings import Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
 from recsys_core.parallel import THREADS, balanced_rows, spread
-from recsys_core.progress import Update
+from recsys_core.progress import Point, Update
 from recsys_core.training.context import Context
 
 _ITEMS_PER_GROUP = 200
@@ -66,7 +66,7 @@ class Bpr(VectorModel):
                 totals += sum(spread(work, range(n_groups)))
             if not np.isfinite(totals).all():
                 raise TailscopeError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
-            point: dict[str, float | str] = {"step": epoch + 1, "loss": totals[0] / max(totals[1], 1)}
+            point = Point(epoch + 1, float(totals[0] / max(totals[1], 1)))
             context.progress(Update(f"epoch {epoch + 1}", (epoch + 1) / settings.epochs, point))
 
     def cost(self, size: Size) -> Cost:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from recsys_core.errors import TailscopeError
-from recsys_core.progress import Progress, Update
+from recsys_core.progress import Point, Progress, Update
 
 MOST_STEPS = 3_000
 STEPS_WITHOUT_VALIDATION = 200
@@ -59,12 +59,11 @@ def train(
         losses.append(loss.item())
         if not math.isfinite(losses[-1]):
             raise TailscopeError(f"Training diverged at step {step}. Lower the learning rate.")
-        point: dict[str, float | str] | None = None
+        point = None
         if step in (next_check, limit):
-            point, losses = {"step": step, "loss": float(np.mean(losses))}, []
+            point, losses = Point(step, float(np.mean(losses)), validate() if validate else None), []
             next_check += _CHECK_EVERY * (1 + step // 150)
-            if validate:
-                point["validation"] = score = validate()
+            if (score := point.validation) is not None:
                 if score > gain_score * _REAL_GAIN:
                     gain_score, gain_step = score, step
                 if score > best.score:

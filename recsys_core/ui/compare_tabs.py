@@ -224,6 +224,7 @@ def exposure_view(comparison: Comparison) -> None:
 def overlap(comparison: Comparison) -> None:
     chart(exposure.overlap(comparison.overlap()), f"Top {comparison.k} lists, a mean over up to 1,000 test users.")
     st.subheader("The users on whom two runs differ most", anchor=False)
+    caption(f"By {measure(comparison)}. Click a user to see both lists.")
     ranked = comparison.ranked_runs()
     with controls.row():
         first, second = (
@@ -242,7 +243,7 @@ def overlap(comparison: Comparison) -> None:
     def explain(row: pd.Series) -> None:
         session.go_to("explain", user=row["user"], lists=[first.label, second.label])
 
-    table(comparison.differing_users(first, second), "differing users", columns, rows=10, action=("Explain", explain))
+    table(comparison.differing_users(first, second), "differing users", columns, rows=10, action=("user", explain))
 
 
 TABS: dict[str, Callable[[Comparison], None]] = {

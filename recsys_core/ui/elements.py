@@ -3,12 +3,14 @@
 import re
 import string
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
+from recsys_core.text import shorten
 from recsys_core.workspace.exporting import spreadsheet_csv
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
@@ -48,15 +50,15 @@ def chart(figure: go.Figure, how_to_read: str = "", **options: Any) -> Any:
 
 
 def number(label: str, format: str = "%.4f", **options: Any) -> Any:
-    return st.column_config.NumberColumn(label, format=format, **options)
+    return st.column_config.NumberColumn(label, format=format, alignment="right", **options)
 
 
 def whole(label: str, **options: Any) -> Any:
-    return st.column_config.NumberColumn(label, format="%,d", **options)
+    return st.column_config.NumberColumn(label, format="%,d", alignment="right", **options)
 
 
 def share(label: str, **options: Any) -> Any:
-    return st.column_config.NumberColumn(label, format="percent", step=0.001, **options)
+    return st.column_config.NumberColumn(label, format="percent", step=0.001, alignment="right", **options)
 
 
 def table(
@@ -66,20 +68,28 @@ def table(
     rows: int = 16,
     action: tuple[str, Callable[[pd.Series], None]] | None = None,
     download: bool = True,
+    label_length: int = 60,
 ) -> None:
-    """Shows those of `columns` that `frame` has, in that order. `action` puts a button on every row."""
+    """Shows those of `columns` that `frame` has, in that order.
+
+    `action` names a column whose cells become buttons, and what a click does with the row.
+    """
     config = {key: value for key, value in (columns or dict.fromkeys(frame)).items() if key in frame}
     shown = frame[list(config)]
     config = {key: value for key, value in config.items() if value is not None}
     if action:
-        shown = shown.assign(action=action[0])
-        config["action"] = st.column_config.ButtonColumn(
-            "",
+        column, on_click = action
+        # The joiner keeps a label that starts like :material/home: from becoming an icon.
+        shown = shown.assign(
+            **{column: "\u2060" + shown[column].map(partial(shorten, length=label_length)).astype("str")}
+        )
+        config[column] = st.column_config.ButtonColumn(
+            config[column],
             key=f"click:{name}",
             type="tertiary",
-            width=8 * len(action[0]) + 24,
+            alignment="left",
             on_click=_on_click,
-            args=(name, frame, action[1]),
+            args=(name, frame, on_click),
         )
     height: Any = "content" if len(frame) <= rows else 37 + rows * _ROW_HEIGHT
     st.dataframe(

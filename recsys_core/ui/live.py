@@ -6,6 +6,7 @@ import streamlit as st
 
 from recsys_core.charts.learning import learning_curves
 from recsys_core.charts.style import ACCENT, RunStyle
+from recsys_core.progress import Point
 from recsys_core.text import count, listed
 from recsys_core.ui import session
 from recsys_core.ui.elements import caption, chart, plain
@@ -94,7 +95,7 @@ def _running_jobs() -> None:
                     st.button(plain(job.label), key=f"cancel:{job.id}", on_click=queue.cancel, args=(job.id,), **label)
 
 
-def curves(curve: list[dict[str, float | str]], style: RunStyle, key: str, height: int = 280) -> None:
+def curves(curve: list[Point], style: RunStyle, key: str, height: int = 280) -> None:
     figures = [
         figure for field in ("loss", "validation") if (figure := learning_curves({key: (curve, style)}, field, height))
     ]

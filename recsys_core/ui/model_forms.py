@@ -12,7 +12,7 @@ from recsys_core.models.settings import AUTO, SettingInfo
 from recsys_core.registry import MODELS
 from recsys_core.text import duration, listed, size
 from recsys_core.ui import controls, session
-from recsys_core.ui.elements import caption, finding, plain, table
+from recsys_core.ui.elements import caption, finding, plain
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace.fitting import expected_cost, obstacle
 
@@ -82,11 +82,7 @@ def training_form(dataset: Dataset) -> None:
             (name, model.card.family, obstacles[name] or _cost(dataset, model), model.card.idea)
             for name, model in defaults.items()
         ]
-        table(
-            pd.DataFrame(rows, columns=["Model", "Family", "On this dataset", "Idea"]),
-            "models",
-            rows=40,
-            download=False,
-        )
+        overview = pd.DataFrame(rows, columns=["Model", "Family", "On this dataset", "Idea"])
+        st.table(overview.map(plain), border="horizontal", hide_index=True)
     else:
         caption(*(f"{name} is not offered. {reason}" for name, reason in obstacles.items() if reason))

@@ -31,7 +31,7 @@ def stored_runs(dataset: Dataset, runs: list[Run]) -> None:
         "id": "Id",
     }
     frame = pd.DataFrame([run.info.model_dump(include=set(fields)) for run in runs], columns=fields)
-    table(frame, "runs", columns, action=("Open", lambda row: controls.set_state(run=row["label"])))
+    table(frame, "runs", columns, action=("label", lambda row: controls.set_state(run=row["label"])))
     with st.container(border=True):
         _details(runs)
 

@@ -10,9 +10,12 @@ from recsys_core.ui.elements import EndOfPage, plain
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace.workspace import DEMO
 
+_NARROWER_MARGINS = "<style>[data-testid=stMainBlockContainer] {padding-inline: 2.5rem; max-width: 100rem}</style>"
+
 
 def run_page(page: StreamlitPage) -> None:
     session.follow_destination()
+    st.html(_NARROWER_MARGINS)
     if notice := st.session_state.pop("notice", None):
         st.toast(plain(notice))
     try:

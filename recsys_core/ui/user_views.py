@@ -18,7 +18,8 @@ from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import views
 from recsys_core.workspace.run import Run
 
-_MOST_LISTS = 3
+_TITLE_LENGTHS = {1: 90, 2: 42, 3: 28}
+"""By the number of lists side by side."""
 _KINDS = {
     "exact": "Exact: these parts add up to the very score that ranked the item.",
     "similarity": "Similarity only: the history does not enter this run's score, so nothing here is a cause.",
@@ -29,7 +30,7 @@ def choose_runs(chosen: session.Selection) -> list[Run]:
     by_label = {run.label: run for run in chosen.all_runs}
     default = [run.label for run in sorted(chosen.runs, key=lambda run: run.is_baseline)[:2]]
     labels = st.multiselect(
-        "Lists to show", by_label, default, key="lists", bind="query-params", max_selections=_MOST_LISTS
+        "Lists to show", by_label, default, key="lists", bind="query-params", max_selections=len(_TITLE_LENGTHS)
     )
     return [by_label[label] for label in labels or default]
 
@@ -101,16 +102,18 @@ def lists(runs: list[Run], user: int, k: int, tail_edge: int) -> None:
         rows["marks"] = [", ".join(filter(None, words)) for words in zip(*marks, strict=True)]
         with column:
             st.subheader(plain(f"{run.label}: {count(rows['hit'].sum(), 'hit')}"), anchor=False)
-            columns = {
-                "rank": number("#", "%d", width=36),
-                **item_columns(marks=st.column_config.TextColumn("", width=70)),
-            }
-            columns["title"] = st.column_config.TextColumn("Item", width=440 // len(runs))
-            table(rows, f"list of {run.id}", columns, rows=20, action=("Why?", partial(_ask_why, run)))
-    caption(
-        "A hit is an item that the user went on to have in the test. A fallback is a popular item that "
-        "fills a short list."
-    )
+            columns = {"rank": number("#", "%d", width=36), **item_columns(marks="")}
+            if len(runs) > 2:
+                del columns["users"]
+            action = ("title", partial(_ask_why, run))
+            table(
+                rows, f"list of {run.id}", columns, 10, action, download=False, label_length=_TITLE_LENGTHS[len(runs)]
+            )
+    with st.container(horizontal=True, vertical_alignment="center"):
+        caption(
+            "Click an item to ask why. A hit is one that the user went on to have; a fallback only fills a short list."
+        )
+        download_csv(lambda: pd.concat(views.user_list(run, user, k).assign(run=run.label) for run in runs), "lists")
 
 
 def history(dataset: Dataset, user: int) -> None:
@@ -129,8 +132,9 @@ def history(dataset: Dataset, user: int) -> None:
             "history",
             item_columns(rating=number("Rating", "%g", width=60), time=when),
             rows=10,
-            action=("Map", on_the_map),
+            action=("title", on_the_map),
+            label_length=38,
         )
     with right:
         st.subheader(f"Held out: {count(len(later), 'item')}", anchor=False)
-        table(later, "held out", item_columns(), rows=10, action=("Map", on_the_map))
+        table(later, "held out", item_columns(), rows=10, action=("title", on_the_map), label_length=38)

@@ -39,7 +39,7 @@ def _leader(breakdown: Breakdown, measure: str, place: str) -> str:
         )
     if best["n"] < ENOUGH_USERS:
         return f"With {count(best['n'], 'user')} to evaluate {place}, there are too few to name a winner."
-    opening = f"{best['run']} has the highest {measure} {place}, {best['value']:.3g}"
+    opening = f"{best['run']} has the highest {measure} {place}, {best['value']:.4f}"
     if len(table) == 1:
         return f"{opening}."
     versus = breakdown.against(best["run"]).sort_values("value", ascending=False)

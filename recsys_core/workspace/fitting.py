@@ -1,6 +1,7 @@
 """The training job: from a dataset and a model to a folder of run files. It knows nothing of the workspace."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.scoring import ranks_within_buckets, validator
 from recsys_core.models.base import Cost, Model, Size
-from recsys_core.progress import Progress, Update
+from recsys_core.progress import Point, Progress, Update
 from recsys_core.ranking.lists import LIST_LENGTH
 from recsys_core.ranking.scorers import EarlierScorer
 from recsys_core.ranking.top_k import Ranker, Scorer
@@ -79,11 +80,11 @@ def scorer_for_test(dataset: Dataset, model: Model) -> Scorer:
 
 def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progress: Progress) -> RunInfo:
     """Fit the validation stage if something must be chosen, then the test stage, and rank."""
-    curve: list[dict[str, float | str]] = []
+    curve: list[Point] = []
 
     def reporter(stage: str, start: float, end: float) -> Progress:
         def report(update: Update) -> None:
-            point = update.point and update.point | {"stage": stage}
+            point = update.point and replace(update.point, stage=stage)
             curve.extend([point] if point else [])
             message = stage if update.message == stage else f"{stage}: {update.message}"
             progress(Update(message, start + (end - start) * (update.share or 0), point))

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
 from recsys_core.errors import TailscopeError
+from recsys_core.progress import Point
 from recsys_core.workspace.storage import read_record, write_record
 
 Lane = Literal["trainer", "scorer", "projector", "compiler"]
@@ -43,7 +44,7 @@ class Job(BaseModel):
     """How often a worker began it and did not hand it back."""
     message: str = ""
     share: float = 0
-    curve: list[dict[str, float | str]] = []
+    curve: list[Point] = []
 
 
 class Queue:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.metrics import target_ranks
+from recsys_core.progress import Point
 from recsys_core.ranking.lists import LIST_LENGTH, Lists
 from recsys_core.workspace.storage import write_arrays, write_record
 
@@ -37,7 +38,7 @@ class RunInfo(BaseModel):
     seconds: float | None = None
     """For every fit and its lists."""
     validation_ndcg: float | None = None
-    curve: list[dict[str, float | str]] = []
+    curve: list[Point] = []
     length: int = LIST_LENGTH
     """How long the lists typically are."""
     has_vectors: bool = False

@@ -94,7 +94,9 @@ def parse_numbers(texts: pd.Series, column: str, decimal: str | None) -> np.ndar
 
 def mostly_numbers(texts: pd.Series) -> bool:
     filled = texts[~is_missing(texts)]
-    return len(filled) > 0 and bool(np.isfinite(parse_numbers(filled, "", "comma")).mean() > 0.7)
+    return len(filled) > 0 and any(
+        np.isfinite(parse_numbers(filled, "", mark)).mean() > 0.7 for mark in ("point", "comma")
+    )
 
 
 def _decimal_mark(texts: pd.Series, column: str) -> str:

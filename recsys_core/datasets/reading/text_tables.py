@@ -61,7 +61,9 @@ def _encoding(name: str, head: bytes, named: str | None) -> str:
         except LookupError:
             raise TailscopeError(f"There is no text encoding called {named!r}.") from None
         return codecs.lookup(named).name
-    match = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
+    # Valid UTF-8 is never chance, though the library may find another reading tidier. NULs mean UTF-16.
+    match = min(matches, key=lambda match: match.encoding != "utf_8" or b"\0" in head[:4], default=None)
     if match is None or (b"\0\0\0" in head[:4096]):
         raise TailscopeError(f"{name} is not a table in a known format. If it is text, name its encoding: --encoding.")
     return codecs.lookup(match.encoding).name

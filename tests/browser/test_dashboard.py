@@ -1,0 +1,201 @@
+import io
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from urllib.parse import urlencode
+
+import pandas as pd
+import psutil
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.browser import choose, fill, open_page, server, settle, upload
+from recsys_core import Workspace
+from recsys_core.resources import app_folder
+from recsys_core.ui.compare_tabs import TABS
+from tests.browser.conftest import quiet_home
+from tests.logs import frame, planted_items, planted_log
+from tests.test_jobs import eventually
+
+expect.set_options(timeout=60_000)
+PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "explain"]
+TAB_PAGES = [
+    *(("compare", {"view": view}) for view in list(TABS)[1:]),
+    *(("data", {"tab": tab}) for tab in ("Ledger and split", "Public datasets")),
+    *(("models", {"tab": tab}) for tab in ("Runs", "Import or load")),
+]
+
+
+def visit(page, address, path="", **query):
+    page.goto(f"{address}/{path}?{urlencode(query, doseq=True)}")
+    settle(page, 0)
+    assert not page.locator("[data-testid=stException], [data-testid=stAlertContentError]").all_inner_texts()
+
+
+def traces(page, n=0):
+    return page.locator(".js-plotly-plot").nth(n).evaluate("chart => chart.data.map(trace => trace.name)")
+
+
+def click_cell(page, table, row, x=90):
+    """Tables are drawn on a canvas."""
+    canvas = page.get_by_test_id("stDataFrame").nth(table).locator(".dvn-scroller")
+    canvas.hover(position={"x": x, "y": 50 + 30 * row})
+    canvas.click(position={"x": x, "y": 50 + 30 * row}, delay=50)
+
+
+def test_upload_train_compare_map_and_explain(page, address, write):
+    visit(page, address, "data", tab="Add your own")
+    upload(page, "Interaction log", write(planted_log(seed=1).to_csv(index=False, sep=";"), "records.csv"))
+    expect(page.get_by_text("separated by semicolon")).to_be_visible()
+    upload(page, "Item tables", write(planted_items().to_csv(index=False), "items.csv"))
+    expect(page.get_by_text("items.csv describes 120 of the log's 120 items")).to_be_visible()
+    settle(page)
+    page.get_by_role("button", name="Save dataset").click()
+    expect(page.get_by_role("heading", name="Overview")).to_be_visible()
+    expect(page.get_by_test_id("stMetricValue").first).to_have_text("240")
+
+    open_page(page, "Models")
+    for model in ("ease", "ials"):
+        settle(page)
+        page.get_by_role("button", name=model, exact=True).click()
+    expect(page.get_by_text("Hu, Koren and Volinsky")).to_be_visible()
+    page.get_by_role("button", name="play_arrow").click()
+    settle(page)
+
+    open_page(page, "Compare")
+    page.wait_for_function(
+        "[...document.querySelectorAll('.js-plotly-plot')].map(chart => chart.data?.length).join() === '4,4'"
+    )
+    assert set(traces(page, 1)) == {"popularity", "trending", "ease", "ials"}
+    choose(page, "Protocol", "Item recall")
+    expect(page.get_by_text("Does a typical item of this bucket find its users?")).to_be_visible()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").last.click()
+    assert set(pd.read_csv(io.BytesIO(Path(download.value.path()).read_bytes()))["protocol"]) == {2, 3}
+
+    open_page(page, "Embeddings")
+    fill(page, "Find an item", "opera record 17")
+    expect(page.get_by_text("Nearest to Opera record 17")).to_be_visible()
+    page.get_by_text("t-SNE", exact=True).click()
+    expect(page.get_by_text("The items of ials, by t-SNE")).to_be_visible()
+
+    open_page(page, "Explain")
+    fill(page, "User id", "Folk-fan2")
+    expect(page.get_by_text("because this user had Folk record")).to_be_visible()
+    assert "dataset=records" in page.url
+    assert "user=Folk-fan2" in page.url
+
+
+@pytest.mark.parametrize("dataset", ["planted", "demo"])
+def test_every_page_opens_from_a_link_full_or_empty(dataset, page, address):
+    for path, query in [*((path, {}) for path in PAGES), *(TAB_PAGES if dataset == "planted" else [])]:
+        visit(page, address, path, dataset=dataset, **query)
+    visit(page, address, "self_supervision", dataset=dataset)
+    expected = "Each run minus lightgcn" if dataset == "planted" else "Train lightgcn, sgl and simgcl"
+    expect(page.get_by_text(expected)).to_be_visible()
+
+
+def test_items_and_users_lead_on(page, address, home):
+    run = Workspace(home).run("planted/bpr")
+    visit(page, address, "explain", dataset="planted", user="Jazz-fan0", lists="bpr")
+    third = run.recommend(3, "Jazz-fan0")["item"][2]
+    click_cell(page, 0, 2)
+    expect(page.get_by_text(f"{third.replace('-', ' record ')} is similar to")).to_be_visible()
+    page.get_by_role("link", name="On the map").click()
+    expect(page.get_by_text(f"Nearest to {third.replace('-', ' record ')}")).to_be_visible()
+    expect(page.get_by_text("The items of bpr, by PCA")).to_be_visible()
+    visit(page, address, "compare", dataset="planted", view="Overlap")
+    click_cell(page, 0, 0, x=40)
+    expect(page.get_by_role("heading", name="Explain")).to_be_visible()
+    assert "user=" in page.url
+
+
+def test_training_survives_a_closed_tab_and_can_be_cancelled(page, address):
+    visit(page, address, "models", dataset="planted")
+    page.get_by_role("button", name="lightgcn", exact=True).click()
+    page.get_by_text("Settings").click()
+    fill(page, "steps", "900000")
+    settle(page)
+    page.get_by_role("button", name="play_arrow").click()
+    expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    again = page.context.new_page()
+    page.close()
+    visit(again, address, "models")
+    expect(again.get_by_text("Training loss")).to_be_visible()
+    again.get_by_role("button", name="Cancel").click()
+    expect(again.get_by_text("steps=900000")).to_have_count(0)
+
+
+def test_the_form_asks_about_dates_and_explains_a_bad_file(page, address, write):
+    visit(page, address, "data", tab="Add your own")
+    upload(page, "Interaction log", write(b"PAR1 cut short", "broken.parquet"))
+    expect(page.get_by_text("Cannot read broken.parquet")).to_be_visible()
+    upload(page, "Interaction log", write("user,item,date\na,x,01/02/2024\na,y,02/03/2024\n"))
+    page.get_by_text("Day first: 01/02").click()
+    expect(page.get_by_role("button", name="Save dataset")).to_be_visible()
+
+
+def test_users_text_stays_text(page, address, home):
+    evil = "![x](http://a.invalid/x.png) <a href='http://a.invalid'>**b**</a> www.a.invalid :smile: $x$ a->b"
+    workspace = Workspace(home)
+    items = frame(
+        *[(item, f"{evil}{n}", evil) for n, item in enumerate(planted_items()["item"])], columns="item title genre"
+    )
+    workspace.add(evil, planted_log().assign(country=evil), items=items)
+    workspace.baselines(evil)
+    workspace.rename_run(workspace.train(evil, "ials").id, evil)
+    for path, query in [
+        ("", {}),
+        ("data", {}),
+        ("compare", {"view": "By user", "group": "country"}),
+        ("embeddings", {"colour": "Category"}),
+        ("explain", {}),
+    ]:
+        visit(page, address, path, dataset=evil, **query)
+        main = page.get_by_test_id("stMain")
+        assert not main.locator(
+            "img, .katex, a[href*='invalid']:not([href*='dataset=']), a[*|href*='//a.invalid']"
+        ).count()
+    assert evil in main.get_by_text("because this user had").inner_text().replace("\u2060", "")
+
+
+def test_streamlit_run_on_a_first_launch(page, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "streamlit",
+        "run",
+        str(app_folder() / "app.py"),
+        "--server.headless",
+        "true",
+        "--server.port",
+    ]
+    with server(tmp_path / "home", command, cwd=tmp_path) as (address, process):
+        visit(page, address, "compare")
+        expect(page.get_by_test_id("stSidebar").get_by_text("Dataset")).to_be_visible()
+        expect(page.get_by_text("ease has the highest NDCG")).to_be_visible()
+        running = psutil.Process(process.pid)
+        assert {link.laddr.ip for link in running.net_connections()} == {"127.0.0.1"}
+        if hasattr(running, "memory_maps"):
+            assert not [part.path for part in running.memory_maps() if "libtorch" in part.path]
+        workers = running.children()
+        assert workers
+        process.kill()
+        eventually(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
+
+
+def test_the_built_wheel_serves_its_pages(page, tmp_path, monkeypatch):
+    build = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, app_folder()]
+    subprocess.run(build, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name.split("/")[0] for name in wheel.namelist() if ".dist-info" not in name} == {"recsys_core"}
+        wheel.extractall(tmp_path / "site")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    where = [sys.executable, "-c", "from recsys_core.resources import app_folder; print(app_folder())"]
+    assert subprocess.check_output(where, cwd=tmp_path, text=True).startswith(str(tmp_path))
+    with server(quiet_home(tmp_path / "home"), cwd=tmp_path) as (address, _):
+        visit(page, address, "data")
+        expect(page.get_by_text("The long tail: users of each item")).to_be_visible()
+        visit(page, address, "data", tab="Public datasets")
+        expect(page.get_by_text("MovieLens 100K")).to_be_visible()

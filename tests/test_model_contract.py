@@ -1,0 +1,136 @@
+"""What every registered model must do. A new entry in the registry is enrolled here by itself."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from recsys_core import Context, TailscopeError, Workspace
+from recsys_core.ranking.top_k import Ranker
+from recsys_core.registry import MODELS
+from recsys_core.workspace.run import BASELINES
+from tests.logs import frame, planted_items, planted_log, taste_of
+
+QUICK = {"steps": 40}
+
+
+def quick(name):
+    return {key: value for key, value in QUICK.items() if key in MODELS[name].settings_class.model_fields}
+
+
+def options_for(name):
+    return {"repeats": True, "split": "user-time"} if MODELS[name].needs == "repeats" else {}
+
+
+@pytest.fixture(scope="module", params=MODELS)
+def run(request, tmp_path_factory):
+    name, workspace = request.param, Workspace(tmp_path_factory.mktemp("contract"))
+    workspace.add("planted", planted_log(), items=planted_items(), **options_for(name))
+    return workspace.train("planted", name, **quick(name))
+
+
+def lists_of(model, dataset, users=None):
+    return Ranker.for_stage(dataset.test).lists(
+        model, np.arange(dataset.test.history.n_users) if users is None else users
+    )
+
+
+def test_finds_planted_tastes(run):
+    lists = run.recommend(5)
+    in_taste = (lists["user"].map(taste_of) == lists["item"].map(taste_of)).mean()
+    if run.info.model in ("popularity", "trending"):
+        assert lists["item"].str.split("-").str[1].astype(int).median() < 5
+    else:
+        assert in_taste > 0.9
+
+
+def test_lists_are_whole_ordered_and_hold_no_known_item(run):
+    lists, parts = run.recommend(100), run.dataset.parts()
+    known = pd.concat([parts["train"], parts["validation"]])
+    assert lists.merge(known).empty != run.dataset.info.recipe.repeats
+    assert not lists.duplicated(["user", "item"]).any()
+    assert (lists.groupby("user").size() == 100).all()
+    assert lists.groupby("user")["score"].is_monotonic_decreasing.all()
+
+
+def test_repeats_under_a_seed_and_starts_afresh(run):
+    model = MODELS[run.info.model](**run.info.settings)
+    model.fit(run.dataset.validation.history, Context(seed=5))
+    again = lists_of(model.fit(run.dataset.test.history), run.dataset)
+    np.testing.assert_array_equal(again.items, run.read_lists("items"))
+    np.testing.assert_array_equal(again.scores, run.read_lists("scores"))
+
+
+def test_scores_the_same_after_save_and_load(run):
+    loaded = lists_of(run.model(), run.dataset)
+    np.testing.assert_array_equal(loaded.items, run.read_lists("items"))
+    np.testing.assert_array_equal(loaded.scores, run.read_lists("scores"))
+
+
+def test_one_user_scores_as_in_a_batch(run):
+    alone = lists_of(run.model(), run.dataset, np.array([17]))
+    np.testing.assert_allclose(alone.scores[0], run.read_lists("scores")[17], rtol=1e-3, atol=1e-5)
+
+
+def test_explains_its_own_scores(run):
+    for row in run.recommend(2).iloc[::37].itertuples():
+        explanation = run.explain(row.user, row.item)
+        assert (explanation.score, explanation.rank) == (pytest.approx(row.score, rel=1e-4), row.rank)
+        if explanation.kind == "exact":
+            total = sum(part.value for part in explanation.contributions)
+            assert total + explanation.remainder == pytest.approx(explanation.score)
+            assert explanation.remainder_means or total == pytest.approx(row.score, rel=1e-3)
+        else:
+            assert "similar to" in explanation.sentence
+            assert "because" not in explanation.sentence
+        if run.info.model not in BASELINES:
+            assert taste_of(explanation.contributions[0].item) == taste_of(row.item)
+
+
+def test_declares_itself(run):
+    model = MODELS[run.info.model]
+    assert model.card.idea
+    assert all(info.description for info in model.settings_class.describe())
+    with pytest.raises(TailscopeError, match="no setting called 'nope'"):
+        model(nope=1)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_test_data_has_no_influence(name, add, workspace):
+    train = planted_log(40)
+    tests = [
+        frame(("Jazz-fan0", "Folk-1")),
+        frame(("Jazz-fan0", "0-new"), ("0-new", "Jazz-1"), ("Metal-fan1", "Opera-2")),
+    ]
+    first, second = (workspace.train(add(train, test=test, **options_for(name)), name, **quick(name)) for test in tests)
+    pd.testing.assert_frame_equal(first.recommend(100), second.recommend(100))
+
+
+@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.needs != "repeats"])
+def test_a_user_who_has_every_item(name, add, workspace):
+    run = workspace.train(add("user,item,time\nu1,A,1\nu1,B,1\nu2,A,1\n"), name, **quick(name))
+    assert run.recommend(10)[["user", "item"]].to_numpy().tolist() == [["u2", "B"]]
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_without_a_refit_the_model_sees_training_alone(name, add, workspace):
+    late = frame(("late", "Jazz-0", 1_709_000_000), ("late", "Jazz-1", 1_711_000_000), columns="user item timestamp")
+    dataset = add(pd.concat([planted_log(60), late]), **options_for(name) | {"split": "time"})
+    run = workspace.train(dataset, name, refit=False, **quick(name))
+    assert run.model().data.n_users == 60
+    assert len(run.recommend(5, "late")) == 5
+    assert run.recommend(5, "late")["fallback"].all() != (name in ("popularity", "trending"))
+    assert 0 <= run.evaluate()["recall"] <= 1
+
+
+def test_listing_models_imports_no_torch():
+    code = (
+        "import sys, recsys_core.registry as r; [m.settings_class.describe() for m in r.MODELS.values()]; "
+        "print('torch' in sys.modules)"
+    )
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip()
+        == "False"
+    )
