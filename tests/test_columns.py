@@ -104,6 +104,10 @@ def test_a_comma_that_may_be_either_mark_is_asked_about(add):
     with pytest.raises(TailscopeError, match=r"may be 1234 or 1\.234"):
         add(log)
     assert events(add(log, decimal="point"))["value"].tolist() == [1234]
+    with pytest.raises(TailscopeError, match=r"1\.500 may be 1500 or 1\.500"):
+        add("user;item;plays\nu;a;1.500\n")
+    assert events(add("user;item;plays;price\nu;a;1.500;2,5\n"))["value"].tolist() == [1500]
+    assert events(add("user,item,plays\nu,a,1.500\n"))["value"].tolist() == [1.5]
 
 
 @pytest.mark.parametrize(

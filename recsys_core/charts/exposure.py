@@ -18,8 +18,9 @@ def places(shares: pd.DataFrame) -> go.Figure:
             name=bucket,
             orientation="h",
             marker_color=colour,
-            text=[f"{share:.0%}" if share > 0.07 else "" for share in shares[bucket]],
+            text=[f"{share:.0%}" if share > 0.09 else "" for share in shares[bucket]],
             textposition="inside",
+            textangle=0,
             insidetextanchor="middle",
             hovertemplate="%{x:.1%} on items with %{fullData.name} users<extra></extra>",
         )

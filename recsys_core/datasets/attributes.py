@@ -109,7 +109,7 @@ def _summarise(tally: pd.DataFrame, column: str, role: Role, recipe: Recipe, not
     if role in ("category", "tags"):
         return _labels(tally, column)
     if role in ("number", "price"):
-        numbers = cells.parse_numbers(tally["value"], column, recipe.decimal or ("point" if role == "number" else None))
+        numbers = cells.parse_numbers(tally["value"], recipe.decimal or cells.decimal_mark({column: tally["value"]}))
         return pd.Series(numbers).groupby(tally["owner"]).median()
     if role == "available":
         return _availability(tally, column)
@@ -140,7 +140,7 @@ def _labels(tally: pd.DataFrame, column: str) -> pd.Series:
 def _availability(tally: pd.DataFrame, column: str) -> pd.Series:
     words = tally["value"].str.lower()
     words = words.mask(words.isin(_AVAILABLE), "1").mask(words.isin(_UNAVAILABLE), "0")
-    stock = cells.parse_numbers(words, column, "point")
+    stock = cells.parse_numbers(words, "point")
     if (unclear := np.isnan(stock) & ~cells.is_missing(words)).any():
         raise TailscopeError(
             f"Cannot tell whether {tally['value'][unclear].iloc[0]!r} in the column {column} means available. "

@@ -65,6 +65,10 @@ class Interactions:
     def shape(self) -> tuple[int, int]:
         return self.n_users, self.n_items
 
+    @property
+    def density(self) -> float:
+        return float(self.matrix.nnz / (self.n_users * self.n_items))
+
     def sums(self, values: np.ndarray) -> sparse.csr_array:
         return pair_sums(self.user, self.item, values, self.shape)
 

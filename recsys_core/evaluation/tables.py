@@ -9,7 +9,7 @@ from recsys_core.evaluation.protocols import Sample
 ENOUGH_HITS = 30
 ENOUGH_USERS = 30
 BETTER, WORSE, UNCLEAR, FEW_HITS, FEW_USERS, NO_TARGETS = (
-    "better", "worse", "no clear difference", "too few hits", "too few users", "no data",
+    "better", "worse", "unclear", "too few hits", "too few users", "no data",
 )  # fmt: skip
 
 Samples = dict[str, dict[str, Sample]]

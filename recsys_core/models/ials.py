@@ -43,8 +43,7 @@ class Ials(VectorModel):
     settings: IalsSettings
 
     def learn(self, data: Interactions, context: Context) -> None:
-        density = data.matrix.nnz / (data.n_users * data.n_items)
-        self.resolve(alpha=float(f"{np.clip(0.04 / density, 1.5, 100):.2g}"))
+        self.resolve(alpha=float(f"{np.clip(0.04 / data.density, 1.5, 100):.2g}"))
         self.resolve(l2=float(f"{min(10, data.matrix.nnz**0.5 / 20) * (1 + (self.settings.alpha or 0)) ** 0.7:.2g}"))
         by_user = self._extra_confidence()
         by_item = by_user.T.tocsr()

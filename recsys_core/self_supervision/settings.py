@@ -12,10 +12,6 @@ def augmentation_setting(default: AugmentationName) -> Any:
     return setting(default, "How the two views of the graph are made to differ.")
 
 
-def ssl_weight_setting(default: float) -> Any:
-    return setting(default, "Weight of the self-supervised loss. At 0 this is the backbone.", (0, 100), (0.002, 0.5))
-
-
 class RecipeSettings(LightGcnSettings):
     augmentation: AugmentationName = augmentation_setting("none")
     strength: float = setting(
@@ -24,6 +20,11 @@ class RecipeSettings(LightGcnSettings):
     task: Literal["node-contrast"] = setting("node-contrast", "The pretext task.")
     ssl_loss: Literal["infonce"] = setting("infonce", "The pretext task's loss.")
     scheme: Literal["joint"] = setting("joint", "How the two losses are combined.")
-    ssl_weight: float = ssl_weight_setting(0.005)
+    ssl_weight: float | None = setting(
+        None,
+        "Weight of the self-supervised loss; 0 gives the backbone. Auto: higher on sparser data.",
+        (0, 100),
+        (0.002, 0.5),
+    )
     temperature: float = setting(0.4, "Lower values press harder on the nearest negatives.", (0.01, 10), (0.1, 1))
     contrast_size: int = setting(2048, "Triples whose nodes are contrasted in each step.", (2, 65_536))

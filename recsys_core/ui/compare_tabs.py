@@ -89,6 +89,8 @@ def leaderboard(comparison: Comparison) -> None:
         f"Whiskers are 95% intervals. {comparison.reach.summary}",
     )
     baseline = comparison.baseline.label if comparison.baseline else ""
+    if baseline:
+        board["significance"] = board["p"].map(findings.show_p, na_action="ignore")
     columns = {
         "run": "Run",
         "value": number(name),
@@ -96,7 +98,7 @@ def leaderboard(comparison: Comparison) -> None:
         "high": number("to"),
         "gain": share("Gain"),
         "verdict": "Paired test",
-        "p": number("p (Holm)", "%.3f"),
+        "significance": "After Holm",
         "hits": whole("Hits"),
         "seconds": number("Took", "%.1f s", help="Every fit, and the lists for all users."),
     }
@@ -208,7 +210,7 @@ def exposure_view(comparison: Comparison) -> None:
         places = exposure.places(comparison.places_by_bucket(buckets))
         chart(
             places,
-            "The top bar is what users really took in the test. A run with more yellow than that leans on the head.",
+            "The top bar is what users really took in the test. A run with a longer first band leans on the head.",
         )
     with right:
         if other not in values:

@@ -10,12 +10,16 @@ from recsys_core.ui.elements import EndOfPage, plain
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace.workspace import DEMO
 
-_NARROWER_MARGINS = "<style>[data-testid=stMainBlockContainer] {padding-inline: 2.5rem; max-width: 100rem}</style>"
+# Narrower margins; and no built-in CSV button on tables, since only ours keeps text from becoming a formula.
+_STYLE = """<style>
+[data-testid=stMainBlockContainer] {padding-inline: 2.5rem; max-width: 100rem}
+[data-testid=stElementToolbarButton]:has(button[aria-label^="Download as CSV"]) {display: none}
+</style>"""
 
 
 def run_page(page: StreamlitPage) -> None:
     session.follow_destination()
-    st.html(_NARROWER_MARGINS)
+    st.html(_STYLE)
     if notice := st.session_state.pop("notice", None):
         st.toast(plain(notice))
     try:

@@ -68,7 +68,7 @@ def why(runs: list[Run], user: int, k: int) -> None:
         rows = views.user_list(run, user, k)
         items = dict(zip(rows["title"] + " · " + rows["item"], rows["item"], strict=True))
         user_id = run.dataset.users["id"].iloc[user]
-        item = items.get(st.selectbox(plain(f"give user {user_id}"), items, key="why", bind="query-params") or "")
+        item = items.get(st.selectbox("give this user", items, key="why", bind="query-params") or "")
         if item is not None and run.info.has_vectors:
             session.link("embeddings", "On the map", ":material/scatter_plot:", run=run.label, item=item)
     if item is None:

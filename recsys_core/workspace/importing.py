@@ -74,7 +74,8 @@ def _read_scores(table: Table, coded: dict[str, Coded], ids: list[str]) -> np.nd
     column = by_name["rank"] or by_name["prediction"] or (others[0] if others and not table.has_header else None)
     if column is None:
         raise TailscopeError(f"{table.name} needs a column called rank or score. It has {listed(table.columns)}.")
-    numbers = coded[column].per_row(cells.parse_numbers(coded[column].series(), column, None), np.nan)
+    texts = coded[column].series()
+    numbers = coded[column].per_row(cells.parse_numbers(texts, cells.decimal_mark({column: texts})), np.nan)
     if np.isnan(numbers).any():
         row = int(np.isnan(numbers).argmax())
         raise TailscopeError(
@@ -125,10 +126,10 @@ def _read_vectors(dataset: Dataset, kind: str, table: Table, notes: list[str]) -
     """From an id column and either one column for each number or one column of lists. Those left out are zero."""
     key = next(iter(names.best(table.columns, kind)), names.find(table.columns, "id") or table.columns[0])
     others = [column for column in table.columns if column != key]
-    batches = list(table.scan([key, *others]))
+    batches = list(table.scan(others) if others else [])
     if not batches or table.rejected:
         raise TailscopeError(f"{table.name} must have the same number of values in every row, and at least one row.")
-    ids = Coded.join([cells.encode(batch[key]) for batch in batches])
+    ids = cells.read_coded(table, [key])[key]
     numbers = [pa.chunked_array([batch[column] for batch in batches]) for column in others]
     if len(numbers) == 1:
         numbers = [pc.list_flatten(pc.split_pattern_regex(pc.utf8_trim(numbers[0], "[] "), r"[|,\s]+"))]

@@ -18,7 +18,7 @@ from tests.browser.conftest import quiet_home
 from tests.logs import frame, planted_items, planted_log
 from tests.test_jobs import eventually
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "explain"]
 TAB_PAGES = [
     *(("compare", {"view": view}) for view in list(TABS)[1:]),
@@ -37,7 +37,7 @@ def traces(page, n=0):
     return page.locator(".js-plotly-plot").nth(n).evaluate("chart => chart.data.map(trace => trace.name)")
 
 
-def click_cell(page, table, row, x=90):
+def click_cell(page, table, row, x=150):
     """Tables are drawn on a canvas."""
     canvas = page.get_by_test_id("stDataFrame").nth(table).locator(".dvn-scroller")
     canvas.hover(position={"x": x, "y": 50 + 30 * row})
@@ -60,7 +60,7 @@ def test_upload_train_compare_map_and_explain(page, address, write):
         settle(page)
         page.get_by_role("button", name=model, exact=True).click()
     expect(page.get_by_text("Hu, Koren and Volinsky")).to_be_visible()
-    page.get_by_role("button", name="play_arrow").click()
+    page.get_by_role("button", name="Train", exact=True).click()
     settle(page)
 
     open_page(page, "Compare")
@@ -98,15 +98,16 @@ def test_every_page_opens_from_a_link_full_or_empty(dataset, page, address):
 
 def test_items_and_users_lead_on(page, address, home):
     run = Workspace(home).run("planted/bpr")
-    visit(page, address, "explain", dataset="planted", user="Jazz-fan0", lists="bpr")
+    visit(page, address, "explain", dataset="planted", user="Jazz-fan0", lists=["bpr", "ease"])
     third = run.recommend(3, "Jazz-fan0")["item"][2]
     click_cell(page, 0, 2)
+    assert not page.get_by_role("button", name="Download as CSV").count()
     expect(page.get_by_text(f"{third.replace('-', ' record ')} is similar to")).to_be_visible()
     page.get_by_role("link", name="On the map").click()
     expect(page.get_by_text(f"Nearest to {third.replace('-', ' record ')}")).to_be_visible()
     expect(page.get_by_text("The items of bpr, by PCA")).to_be_visible()
     visit(page, address, "compare", dataset="planted", view="Overlap")
-    click_cell(page, 0, 0, x=40)
+    click_cell(page, 0, 0, x=30)
     expect(page.get_by_role("heading", name="Explain")).to_be_visible()
     assert "user=" in page.url
 
@@ -117,7 +118,7 @@ def test_training_survives_a_closed_tab_and_can_be_cancelled(page, address):
     page.get_by_text("Settings").click()
     fill(page, "steps", "900000")
     settle(page)
-    page.get_by_role("button", name="play_arrow").click()
+    page.get_by_role("button", name="Train", exact=True).click()
     expect(page.get_by_role("button", name="Cancel")).to_be_visible()
     again = page.context.new_page()
     page.close()

@@ -17,6 +17,8 @@ from recsys_core.datasets.reading.tables import Table
 from recsys_core.errors import TailscopeError
 
 MISSING_MARKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "-", "?", "\\n"}
+_CODED = pa.dictionary(pa.int32(), pa.large_string())
+_MOST_PENDING = 8_000_000
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 
 
@@ -25,13 +27,6 @@ class Coded:
     codes: np.ndarray
     """For each row, its position in `values`, or -1 for an empty cell."""
     values: pa.Array
-
-    @classmethod
-    def join(cls, batches: list[pa.DictionaryArray]) -> "Coded":
-        """Trimmed, with accents composed. Empties `batches`, to free their memory."""
-        joined = pa.chunked_array(batches, pa.dictionary(pa.int32(), pa.large_string())).combine_chunks()
-        batches.clear()
-        return cls(pc.fill_null(joined.indices, -1).to_numpy(), joined.dictionary).renamed(tidy(joined.dictionary))
 
     def renamed(self, values: pa.Array) -> "Coded":
         """Give each value a new text; values that become equal merge, and "" becomes an empty cell."""
@@ -51,16 +46,31 @@ class Coded:
         return self.values.to_pandas()
 
 
-def encode(array: pa.Array) -> pa.DictionaryArray:
-    return pc.dictionary_encode(array).cast(pa.dictionary(pa.int32(), pa.large_string()))
+class Encoder:
+    """Builds a `Coded` column batch by batch."""
+
+    def __init__(self) -> None:
+        self._batches: list[pa.DictionaryArray] = []
+
+    def add(self, texts: pa.Array) -> None:
+        self._batches.append(pc.dictionary_encode(texts).cast(_CODED))
+        merged, *pending = (len(batch.dictionary) for batch in self._batches)
+        # Each batch repeats many ids. Merging whenever they pile up keeps memory near that of the distinct ones.
+        if sum(pending) > max(_MOST_PENDING, 2 * merged):
+            self._batches = [pa.chunked_array(self._batches).combine_chunks()]
+
+    def finish(self) -> Coded:
+        """Trimmed, with accents composed."""
+        joined, self._batches = pa.chunked_array(self._batches, _CODED).combine_chunks(), []
+        return Coded(pc.fill_null(joined.indices, -1).to_numpy(), joined.dictionary).renamed(tidy(joined.dictionary))
 
 
 def read_coded(table: Table, columns: list[str]) -> dict[str, Coded]:
-    batches: dict[str, list[pa.DictionaryArray]] = {column: [] for column in columns}
+    encoders = {column: Encoder() for column in columns}
     for batch in table.scan(columns):
-        for column, array in batch.items():
-            batches[column].append(encode(array))
-    return {column: Coded.join(encoded) for column, encoded in batches.items()}
+        for column, texts in batch.items():
+            encoders[column].add(texts)
+    return {column: encoder.finish() for column, encoder in encoders.items()}
 
 
 def label_key(label: str) -> str:
@@ -80,11 +90,15 @@ def is_missing(texts: pd.Series) -> np.ndarray:
     return np.asarray(texts.str.lower().isin(MISSING_MARKS))
 
 
-def parse_numbers(texts: pd.Series, column: str, decimal: str | None) -> np.ndarray:
-    """NaN where a text is not a finite number."""
+def _number_texts(texts: pd.Series) -> pd.Series:
     texts = texts.str.normalize("NFKC").str.lower().str.replace(r"[\s$€£¥₩']", "", regex=True).str.replace("−", "-")
-    texts = texts.replace(_TRUTHS)
-    if (decimal or _decimal_mark(texts, column)) == "comma":
+    return texts.replace(_TRUTHS)
+
+
+def parse_numbers(texts: pd.Series, decimal: str) -> np.ndarray:
+    """NaN where a text is not a finite number."""
+    texts = _number_texts(texts)
+    if decimal == "comma":
         texts = texts.str.replace(r"\.(\d{3})\b", r"\1", regex=True).str.replace(",", ".")
     else:
         texts = texts.str.replace(r",(\d{3})\b", r"\1", regex=True)
@@ -94,22 +108,27 @@ def parse_numbers(texts: pd.Series, column: str, decimal: str | None) -> np.ndar
 
 def mostly_numbers(texts: pd.Series) -> bool:
     filled = texts[~is_missing(texts)]
-    return len(filled) > 0 and any(
-        np.isfinite(parse_numbers(filled, "", mark)).mean() > 0.7 for mark in ("point", "comma")
-    )
+    return len(filled) > 0 and any(np.isfinite(parse_numbers(filled, mark)).mean() > 0.7 for mark in ("point", "comma"))
 
 
-def _decimal_mark(texts: pd.Series, column: str) -> str:
-    with_comma = texts[texts.str.fullmatch(r"[-+]?[\d.]*,[\d,.]*(e[-+]?\d+)?")]
-    if with_comma.empty:
+def decimal_mark(columns: dict[str, pd.Series], doubt_points: bool = False) -> str:
+    """One mark for a file's numeric columns, since a 2,5 in one settles a 1.500 in another.
+
+    A lone 1.500 is questioned only with `doubt_points`: in a file whose separator leaves room for decimal commas.
+    """
+    texts = _number_texts(pd.concat(columns))
+    marked = texts[texts.str.fullmatch(r"[-+]?\d*[.,][\d,.]*(e[-+]?\d+)?")]
+    doubtful = marked.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+    certain = marked[~doubtful]
+    if len(certain):
+        # A mark that comes twice groups thousands; otherwise the last mark is the decimal one.
+        commas = certain.str.contains(r"^[^,]*,[^,.]*$|\..*\.")
+        return "comma" if commas.mean() > 0.5 else "point"
+    unclear = marked if doubt_points else marked[marked.str.contains(",")]
+    if unclear.empty:
         return "point"
-    could_be_thousands = with_comma.str.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
-    if not could_be_thousands.all():
-        return "comma"
-    if texts.str.contains(r",.*,|,.*\.|\.(?:\d{1,2}|\d{4,})$").any():
-        return "point"
-    example = with_comma.iloc[0]
+    example = unclear.iloc[0]
     raise TailscopeError(
-        f"In the column {column}, {example} may be {re.sub(',', '', example)} or {re.sub(',', '.', example)}. "
-        "Say which mark is the decimal one: --decimal point or --decimal comma."
+        f"In the column {unclear.index[0][0]}, {example} may be {re.sub('[.,]', '', example)} or "
+        f"{example.replace(',', '.')}. Say which mark is the decimal one: --decimal point or --decimal comma."
     )

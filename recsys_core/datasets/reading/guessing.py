@@ -141,6 +141,8 @@ def _role_by_contents(table: Table, column: str, about: str) -> Role:
     cells = table.sample[column]
     cells = cells[~is_missing(cells)]
     few = cells.nunique() <= min(50, max(2, len(cells) // 2))
+    if len(cells) == len(table.sample) > 5 and cells.nunique() == 1:
+        return "ignore"
     if cells.str.match("https?://").mean() > 0.5 or re.search(r"(\b|_)[iI][dD]\b|[a-z]Id$", column):
         return "ignore"
     if about == "user":

@@ -14,6 +14,7 @@ from recsys_core.errors import TailscopeError
 
 SEPARATOR_NAMES = {"\t": "tab", "::": "::", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 _HEADER_WITHIN = 30
+_TRIAL_LINES = 1_000
 _DATA_LIKE = re.compile(r"[-+]?\d[\d\s.,:/+TZeE-]*")
 
 Row = tuple[int, list[str]]
@@ -49,13 +50,13 @@ def settle_layout(name: str, lines: list[str], recipe: Recipe) -> Layout:
         start, separator = max(start, 1), separator or excel_hint[1]
     separator = {word: mark for mark, word in SEPARATOR_NAMES.items()}.get(separator or "", separator)
     separators = ["\t" if separator == r"\t" else separator] if separator else list(SEPARATOR_NAMES)
-    parses = [_parse(lines, start, candidate, recipe.quotes) for candidate in separators]
+    parses = [_parse(lines[: start + _TRIAL_LINES], start, candidate, recipe.quotes) for candidate in separators]
     parses = [parse for parse in parses if parse.width > 1]
     if not parses:
         raise TailscopeError(f"{name} does not have two columns. If its separator is unusual, name it: --separator.")
     if lists := _as_lists(parses, recipe):
         return lists
-    parse = _most_plausible(parses)
+    parse = _parse(lines, start, _most_plausible(parses).separator, recipe.quotes)
     rows = [row for row in parse.rows if len(row[1]) >= parse.width]
     position = None if recipe.header is False else _find_header(rows, recipe.header)
     if position is None:

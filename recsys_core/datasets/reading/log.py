@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from recsys_core.datasets.ids import saved_as_floats, without_float_endings
 from recsys_core.datasets.ledger import Drop
 from recsys_core.datasets.reading import cells, guessing, names
-from recsys_core.datasets.reading.cells import Coded
+from recsys_core.datasets.reading.cells import Coded, Encoder
 from recsys_core.datasets.reading.sources import Sources
 from recsys_core.datasets.reading.tables import Table
 from recsys_core.datasets.reading.times import NO_TIME, TimeReader, time_reader
@@ -64,7 +64,7 @@ def read_log(sources: Sources, recipe: Recipe, progress: Progress = silent) -> L
     roles = {column: role for column, role in roles.items() if role not in ("ignore", "id")}
     times = _time_reader(table, columns["time"], recipe) if "time" in columns else None
     wanted = {role: column for role, column in columns.items() if role != "time"} | {f":{c}": c for c in roles}
-    batches: dict[str, list[pa.DictionaryArray]] = {key: [] for key in wanted}
+    encoders = {key: Encoder() for key in wanted}
     parts = [(part, t) for part, t in ((TRAIN, table), (VALIDATION, sources.validation), (TEST, sources.test)) if t]
     given: list[np.ndarray] = []
     lacking: dict[int, set[str]] = {}
@@ -74,21 +74,20 @@ def read_log(sources: Sources, recipe: Recipe, progress: Progress = silent) -> L
         for batch in source.scan(list(here.values())):
             rows = len(batch[here["item"]])
             arrays = {key: batch[here[key]] if key in here else pa.nulls(rows, pa.string()) for key in wanted | columns}
-            for key, encoded in zip(wanted, spread(cells.encode, [arrays[key] for key in wanted]), strict=True):
-                batches[key].append(encoded)
+            spread(lambda job: job[0].add(job[1]), [(encoders[key], arrays[key]) for key in wanted])
             if times:
                 times.read(arrays["time"])
             given.append(np.full(rows, part, dtype=np.int8))
             progress(Update(f"Reading {source.name}: {sum(map(len, given)):,} rows"))
         if not given or given[-1][0] != part:
             raise TailscopeError(f"{source.name} has no rows of data.")
-    coded = dict(zip(batches, spread(Coded.join, batches.values()), strict=True))
+    coded = dict(zip(encoders, spread(Encoder.finish, encoders.values()), strict=True))
     inline = {column: (role, coded.pop(f":{column}")) for column, role in roles.items()}
     log = Log(table.name, columns, coded, inline, np.concatenate(given), [t.rejected for _, t in parts if t.rejected])
     log.guesses = {role: columns.get(role, NO_COLUMN) for role in LOG_ROLES}
     _settle_ids(log, recipe)
     _settle_times(log, times, recipe, [part for part in lacking if "time" in lacking[part]])
-    _settle_values(log, recipe)
+    _settle_values(log, recipe, table.may_use_decimal_commas)
     pa.default_memory_pool().release_unused()
     return log
 
@@ -155,12 +154,16 @@ def _settle_times(log: Log, reader: TimeReader | None, recipe: Recipe, parts_wit
     log.time[np.isin(log.given, parts_without)] = log.time.max()
 
 
-def _settle_values(log: Log, recipe: Recipe) -> None:
-    for role in ("value", "price"):
-        if role in log.coded:
-            log.numbers[role] = cells.parse_numbers(log.coded[role].series(), log.columns[role], recipe.decimal)
-            if not np.isfinite(log.numbers[role]).any():
-                raise TailscopeError(f"The column {log.columns[role]} holds no numbers, so it cannot be the {role}.")
+def _settle_values(log: Log, recipe: Recipe, doubt_points: bool) -> None:
+    texts = {role: log.coded[role].series() for role in ("value", "price") if role in log.coded}
+    by_column = {log.columns[role]: series for role, series in texts.items()}
+    decimal = recipe.decimal or (cells.decimal_mark(by_column, doubt_points) if texts else "point")
+    for role, series in texts.items():
+        log.numbers[role] = cells.parse_numbers(series, decimal)
+        if not np.isfinite(log.numbers[role]).any():
+            raise TailscopeError(f"The column {log.columns[role]} holds no numbers, so it cannot be the {role}.")
+        if role == "price" and (words := series[np.isnan(log.numbers[role]) & ~cells.is_missing(series)].tolist()):
+            log.notes.append(f"Not read as prices, so without revenue: {listed(map(repr, words), most=3)}.")
     if "value" in log.coded:
         guess = guessing.guess_value_kind(log.columns["value"], log.numbers["value"])
         log.guesses["value_kind"] = recipe.value_kind or guess

@@ -120,7 +120,7 @@ def _base(member: Member) -> str:
 
 
 def _named(members: list[Member], role: str) -> list[Member]:
-    for pattern in _FILE_NAMES[role]:
+    for pattern in _FILE_NAMES.get(role, ()):
         if found := [member for member in members if re.fullmatch(pattern, _base(member))]:
             # `user_artists.dat` ends like an item table, but relates users to items.
             return [member for member in found if role == "log" or not _base(member).startswith("user_")]

@@ -49,6 +49,7 @@ class Table(ABC):
         """How the file was understood, in words."""
         self.has_header = has_header
         self.is_lists = False
+        self.may_use_decimal_commas = False
         self.rejected: Drop | None = None
         """Rows that could not be cut into fields, known after a whole scan."""
 

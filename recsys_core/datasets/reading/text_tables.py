@@ -97,6 +97,7 @@ class DelimitedTable(Table):
         form = f"{encoding}, separated by {SEPARATOR_NAMES.get(layout.separator, layout.separator)}, {shape}"
         super().__init__(name, columns, form, has_header=bool(layout.header or layout.lists or named))
         self.is_lists = layout.lists
+        self.may_use_decimal_commas = layout.separator in (";", "\t")
 
     def _scan(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
         layout = self.layout

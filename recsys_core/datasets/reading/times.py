@@ -1,11 +1,14 @@
 """Times in common spellings as 64-bit nanoseconds, so that their order is kept exactly."""
 
 import re
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from recsys_core.datasets.arrays import database
 from recsys_core.datasets.reading.cells import is_missing
@@ -29,13 +32,13 @@ _DATES = {
 }
 _IN_RANGE = "CASE WHEN year({0}) BETWEEN 1678 AND 2261 THEN epoch_ns({0}) END"
 # A cast to TIMESTAMP_NS keeps nanoseconds but ignores an offset, so the offset is taken off here.
-_FROM_ISO = r"""
+_WITH_OFFSET = r"""
     epoch_ns(TRY_CAST(regexp_replace(t, '(:\d\d(\.\d+)?) ?[-+]\d\d:?(\d\d)?$', '\1') AS TIMESTAMP_NS))
     - coalesce(TRY_CAST(regexp_extract(t, ':[\d.]+ ?([-+]\d\d):?(\d\d)?$', 1) AS BIGINT) * 3600000000000, 0)
     - coalesce(TRY_CAST(regexp_replace(regexp_extract(t, ':[\d.]+ ?([-+]\d\d:?\d\d)$', 1), '\d\d:?', '') AS BIGINT)
         * 60000000000, 0)"""
-_QUICK_ISO = f"""CASE WHEN regexp_matches(t, '[pP][mM]$|[aA][mM]$') THEN NULL
-    WHEN contains(t[11:], '+') OR contains(t[11:], '-') THEN {_FROM_ISO}
+_FROM_ISO = f"""CASE WHEN regexp_matches(t, '[pP][mM]$|[aA][mM]$') THEN NULL
+    WHEN contains(t[11:], '+') OR contains(t[11:], '-') THEN {_WITH_OFFSET}
     ELSE epoch_ns(TRY_CAST(t AS TIMESTAMP_NS)) END"""
 
 
@@ -47,22 +50,28 @@ class TimeReader:
     clock: Clock
     expressions: dict[str, str]
     """SQL over the text `t`, for each possible reading."""
-    batches: dict[str, list[np.ndarray]] = field(default_factory=dict)
-    unreadable: dict[str, list[str]] = field(default_factory=dict)
+    batches: dict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list))
+    unreadable: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     example: str = ""
+    cast_to: pa.DataType | None = None
+    unit: int = 1
+    """Nanoseconds in one step of `cast_to`."""
 
     def read(self, texts: pa.Array) -> None:
+        if self.cast_to:
+            # Arrow is ten times faster on a batch in which every cell is in the plainest form, and refuses any other.
+            with suppress(pa.ArrowInvalid):
+                times = pc.multiply_checked(texts.cast(self.cast_to).cast(pa.int64()), self.unit)
+                self.batches["plain"].append(times.fill_null(NO_TIME).to_numpy())
+                return
         with database() as connection:
             connection.register("texts", pa.table({"raw": texts}))
             for reading, expression in self.expressions.items():
-                query = (
-                    f"SELECT coalesce(TRY({expression}), {NO_TIME})::BIGINT AS time FROM (SELECT trim(raw) AS t "
-                    "FROM texts)"
-                )
-                times = np.asarray(connection.execute(query).fetchnumpy()["time"])
-                self.batches.setdefault(reading, []).append(times)
+                query = f"SELECT coalesce(TRY({expression}), {NO_TIME})::BIGINT FROM (SELECT trim(raw) AS t FROM texts)"
+                (times,) = connection.execute(query).fetchnumpy().values()
+                self.batches[reading].append(np.asarray(times))
                 failed = texts.filter(times == NO_TIME).to_pandas().fillna("").str.strip()
-                self.unreadable.setdefault(reading, []).extend(failed[~is_missing(failed)].iloc[:1000])
+                self.unreadable[reading].extend(failed[~is_missing(failed)].iloc[:1000])
 
     def finish(self) -> tuple[np.ndarray, str]:
         """The times, NO_TIME where there is none, and the reading that gave them."""
@@ -97,10 +106,9 @@ def time_reader(column: str, sample: pd.Series, date_order: str | None = None) -
         return None
     numeric = filled.str.fullmatch(_NUMBER)
     if numeric.mean() > 0.5:
-        clock, expression = _from_numbers(column, pd.to_numeric(filled[numeric].str.replace(",", ".")))
-        return TimeReader(column, clock, {"plain": expression})
+        return _number_reader(column, pd.to_numeric(filled[numeric].str.replace(",", ".")))
     if filled.str.fullmatch(_ISO).all():
-        return TimeReader(column, "date", {"plain": _QUICK_ISO})
+        return TimeReader(column, "date", {"plain": _FROM_ISO}, cast_to=pa.timestamp("ns"))
     texts = filled[filled.str.contains(r"\d") & (filled.str.len() < 50)]
     if len(texts) < len(filled) / 2:
         return None
@@ -124,12 +132,12 @@ def _swapped(date: str) -> str:
 def _from_spellings(dates: list[str]) -> str:
     formats = [date + time for date in dates for time in _TIMES_OF_DAY]
     if not formats:
-        return _QUICK_ISO
+        return _FROM_ISO
     # Formats with nanoseconds or an offset give other types than the rest, so each kind is tried apart.
     kinds = [[f for f in formats if f[-2:] == end] for end in ("%n", "%z")]
     kinds.insert(0, [f for f in formats if f[-2:] not in ("%n", "%z")])
     attempts = [_IN_RANGE.format(f"try_strptime(t, {kind})") for kind in kinds]
-    return f"coalesce({', '.join(attempts)}, CASE WHEN regexp_matches(t, '^\\d{{4}}') THEN {_QUICK_ISO} END)"
+    return f"coalesce({', '.join(attempts)}, CASE WHEN regexp_matches(t, '^\\d{{4}}') THEN {_FROM_ISO} END)"
 
 
 def _spellings(texts: pd.Series) -> tuple[list[str], float]:
@@ -144,19 +152,21 @@ def _spellings(texts: pd.Series) -> tuple[list[str], float]:
     return [date for date, fit in zip(dates, matrix.T, strict=True) if fit.any()], float(readable.mean())
 
 
-def _from_numbers(column: str, numbers: pd.Series) -> tuple[Clock, str]:
+def _number_reader(column: str, numbers: pd.Series) -> TimeReader:
     for digits, spelling in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
         dates = pd.to_datetime(numbers.astype(str).str.removesuffix(".0"), format=spelling, errors="coerce")
         if (dates.dt.year.between(1900, 2100) & (numbers >= 10 ** (digits - 1))).mean() > 0.95:
-            return "date", _IN_RANGE.format(f"try_strptime(split_part(t, '.', 1), '{spelling}')")
+            parsed = f"try_strptime(split_part(t, '.', 1), '{spelling}')"
+            return TimeReader(column, "date", {"plain": _IN_RANGE.format(parsed)})
     typical = float(numbers.abs().median())
     decimal = "replace(t, ',', '.')::DECIMAL(28, 9)"
     if 20_000 < typical < 80_000 and re.search("date|날짜", column, re.IGNORECASE):
         # A spreadsheet's days since 1899-12-30, whose fractions are good to about a millisecond.
-        return "date", "round((replace(t, ',', '.')::DOUBLE - 25569) * 86400)::BIGINT * 1000000000"
+        seconds = "round((replace(t, ',', '.')::DOUBLE - 25569) * 86400)::BIGINT"
+        return TimeReader(column, "date", {"plain": f"{seconds} * {SECOND}"})
     unit = next((10**power for power in (9, 6, 3) if typical < 9 * 10 ** (18 - power)), 1)
     exact = f"CASE WHEN regexp_matches(t, '[.,eE]') THEN ({decimal} * {unit})::BIGINT ELSE t::BIGINT * {unit} END"
-    return "date" if typical > 1e8 else "period", exact
+    return TimeReader(column, "date" if typical > 1e8 else "period", {"plain": exact}, cast_to=pa.int64(), unit=unit)
 
 
 def parse_bound(text: str, clock: Clock, is_end: bool) -> int:
