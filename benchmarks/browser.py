@@ -13,7 +13,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-_IDLE = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScriptState === 'notRunning'
+IDLE = """() => document.querySelector('[data-testid=stApp]')?.dataset.testScriptState === 'notRunning'
     && document.querySelector('[data-testid=stMain] h1')
     && !document.querySelector('[data-stale=true], [data-testid=stSkeleton]')
     && [...document.querySelectorAll('[data-testid=stPlotlyChart]')].every(chart => chart.querySelector('.main-svg'))"""
@@ -64,7 +64,7 @@ def chromium() -> Iterator[Browser]:
 def settle(page: Page, pause: int = 300) -> None:
     """Wait until the script has finished and its charts are drawn. The pause lets a rerun begin first."""
     page.wait_for_timeout(pause)
-    page.wait_for_function(_IDLE, timeout=120_000)
+    page.wait_for_function(IDLE, timeout=120_000)
 
 
 def open_page(page: Page, name: str) -> None:

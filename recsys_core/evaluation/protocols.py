@@ -1,6 +1,7 @@
 """The values behind each accuracy figure: overall, per item bucket under four protocols, and per group of users."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Sample:
     ceiling: float = 1.0
     """The most that a value could be."""
 
-    @property
+    @cached_property
     def estimate(self) -> Estimate:
         return share_interval(self.values, self.ceiling)
 

@@ -27,13 +27,15 @@ from recsys_core.workspace.previews import split_options
 
 Value = TypeVar("Value")
 _PREVIEW_ROWS = 6
+_STEPS = ("open", "guess", "roles", "read", "draft", "splits", "dataset")
 
 
 def _step(name: str, inputs: object, message: str, compute: Callable[[], Value]) -> Value:
-    """Keep a step's result until what it rests on changes. It lives in the session, and goes with it."""
+    """Keep a step's result in the session, until its inputs change or an earlier step is done again."""
     steps = st.session_state.setdefault("add steps", {})
     if name not in steps or steps[name][0] != inputs:
-        steps.pop(name, None)
+        for outdated in _STEPS[_STEPS.index(name) :]:
+            steps.pop(outdated, None)
         with st.spinner(message, show_time=True):
             steps[name] = (inputs, compute())
     result: Value = steps[name][1]
@@ -113,10 +115,9 @@ def _add_dataset() -> None:
         form.options["fractions"] = st.text_input(
             "Training / validation / test", start.fractions, key=f"{form.scope}:fractions", width=220
         )
-    inputs = (id(reading), form.recipe)
-    draft = _step("draft", inputs, "Applying the rules", lambda: Draft(reading, form.recipe))
-    _split_table(draft, inputs)
-    dataset = _step("dataset", (inputs, method), "Splitting", lambda: draft.dataset("", method))
+    draft = _step("draft", form.recipe, "Applying the rules", lambda: Draft(reading, form.recipe))
+    _split_table(draft)
+    dataset = _step("dataset", method, "Splitting", lambda: draft.dataset("", method))
     with story:
         dataset_views.ledger(dataset, download=False)
     dataset_views.split_story(dataset)
@@ -162,7 +163,7 @@ def _read(sources: Sources, form: Form) -> Reading:
         except TailscopeError:
             return {}
 
-    guessed = _step("guess", id(sources), "Looking at the columns", guess)
+    guessed = _step("guess", None, "Looking at the columns", guess)
     preview = st.container()
     add_options.column_options(form, log, guessed)
     chosen = {form.options[role]: role for role in LOG_ROLES if form.options[role] != NO_COLUMN}
@@ -175,9 +176,7 @@ def _read(sources: Sources, form: Form) -> Reading:
     form.options["date_order"] = st.session_state.get(f"{form.scope}:date_order") or form.start.date_order
     _attribute_roles(sources, form, chosen)
     try:
-        reading = _step(
-            "read", (id(sources), form.recipe), "Reading the whole log", lambda: Reading.of(sources, form.recipe)
-        )
+        reading = _step("read", form.recipe, "Reading the whole log", lambda: Reading.of(sources, form.recipe))
     except AmbiguousDatesError as error:
         st.warning(plain(str(error).split(" Say which")[0].split(" Mend the file")[0]), icon=":material/help:")
         _ask_date_order(form)
@@ -211,7 +210,7 @@ def _attribute_roles(sources: Sources, form: Form, chosen: dict[str, str]) -> No
             found += [(one, table_roles(one, about, pa.array(ids.unique()), form.start)) for one in tables]
         return [(one, roles) for one, roles in found if roles]
 
-    if tables := _step("roles", (id(sources), chosen), "Looking at the other columns", guess):
+    if tables := _step("roles", chosen, "Looking at the other columns", guess):
         used = [column for _, roles in tables for column, role in roles.items() if role not in ("id", "ignore")]
         with st.expander(plain(f"Item and user attributes: {', '.join(used[:8]) or 'none found'}")):
             for n, (one, roles) in enumerate(tables):
@@ -225,7 +224,7 @@ def _attribute_roles(sources: Sources, form: Form, chosen: dict[str, str]) -> No
             )
 
 
-def _split_table(draft: Draft, inputs: object) -> None:
+def _split_table(draft: Draft) -> None:
     columns = {
         "split": "Split",
         "users": whole("Users to evaluate"),
@@ -234,7 +233,7 @@ def _split_table(draft: Draft, inputs: object) -> None:
         "unseen": share("Never seen before"),
         "best_recall": number("Best reachable recall", "%.2f"),
     }
-    table(_step("splits", inputs, "Trying each split", lambda: split_options(draft)), "splits", columns, download=False)
+    table(_step("splits", None, "Trying each split", lambda: split_options(draft)), "splits", columns, download=False)
 
 
 def _save(dataset: Dataset, file_name: str, scope: str) -> None:

@@ -77,6 +77,9 @@ def table(
     config = {key: value for key, value in (columns or dict.fromkeys(frame)).items() if key in frame}
     shown = frame[list(config)]
     config = {key: value for key, value in config.items() if value is not None}
+    # Streamlit cuts percentages off instead of rounding them.
+    shares = [key for key, column in config.items() if isinstance(column, dict) and _is_share(column)]
+    shown = shown.round(dict.fromkeys(shares, 3))
     if action:
         column, on_click = action
         # The joiner keeps a label that starts like :material/home: from becoming an icon.
@@ -97,6 +100,10 @@ def table(
     )
     if download:
         download_csv(frame, name)
+
+
+def _is_share(column: dict[str, Any]) -> bool:
+    return bool(column["type_config"].get("format") == "percent")
 
 
 def _on_click(name: str, frame: pd.DataFrame, action: Callable[[pd.Series], None]) -> None:

@@ -34,27 +34,24 @@ def page_file(page: str) -> str:
     return f"pages/{page}.py"
 
 
-def _with_shared(parameters: dict[str, Any]) -> dict[str, Any]:
-    return {key: st.query_params.get_all(key) for key in SHARED_KEYS if key in st.query_params} | parameters
-
-
 def link(page: str, label: str, icon: str = ":material/arrow_forward:", **parameters: Any) -> None:
-    st.page_link(page_file(page), label=label, icon=icon, query_params=_with_shared(parameters))
+    shared = {key: st.query_params.get_all(key) for key in SHARED_KEYS if key in st.query_params}
+    st.page_link(page_file(page), label=label, icon=icon, query_params=shared | parameters)
 
 
-def go_to(page: str, **parameters: Any) -> None:
+def go_to(page: str, **widget_values: Any) -> None:
     """For callbacks, which cannot switch pages themselves: the shell does it on the rerun that follows."""
-    st.session_state["destination"] = (page, parameters)
+    st.session_state.update({"destination": page, "arrival": widget_values})
 
 
 def follow_destination() -> None:
-    if destination := st.session_state.pop("destination", None):
-        st.switch_page(page_file(destination[0]), query_params=_with_shared(destination[1]))
+    if page := st.session_state.pop("destination", None):
+        st.switch_page(page_file(page))
+    # Only now, since a switch clears the values of the page that it leaves.
+    st.session_state.update(st.session_state.pop("arrival", {}))
 
 
 def open_dataset(name: str) -> NoReturn:
-    """Through a rerun, since the picker is already drawn."""
-    st.session_state["next dataset"] = name
     go_to("overview", dataset=name, runs=[])
     st.rerun()
 

@@ -42,8 +42,8 @@ def run_page(page: StreamlitPage) -> None:
 def _choose() -> session.Selection:
     workspace = supervisor().workspace
     names = workspace.dataset_names()
-    if "next dataset" in st.session_state or st.session_state.get("dataset", DEMO) not in names:
-        st.session_state["dataset"] = st.session_state.pop("next dataset", DEMO)
+    if st.session_state.get("dataset", DEMO) not in names:
+        st.session_state["dataset"] = DEMO
     name = st.selectbox("Dataset", names, key="dataset", bind="query-params")
     with st.spinner("Opening the dataset"):
         dataset = workspace.dataset(name)

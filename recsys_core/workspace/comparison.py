@@ -1,6 +1,6 @@
 """Runs of one dataset side by side. Every table here is what a page draws."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import combinations
@@ -13,6 +13,7 @@ from recsys_core.evaluation import exposure, protocols, tables
 from recsys_core.evaluation.buckets import TAIL_EDGE, Buckets
 from recsys_core.evaluation.intervals import Estimate
 from recsys_core.evaluation.metrics import METRIC_NAMES, check_k
+from recsys_core.evaluation.protocols import Sample
 from recsys_core.evaluation.reach import Reach, cold_sample
 from recsys_core.evaluation.tables import Samples
 from recsys_core.workspace.run import Run
@@ -66,8 +67,13 @@ class Comparison:
         return self.overall_by(self.metric)
 
     def overall_by(self, metric: str) -> Breakdown:
-        sample = partial(protocols.overall, self.stage, metric=metric, k=self.k)
-        return Breakdown({run.label: {OVERALL: sample(run.ranks)} for run in self.runs})
+        def samples(run: Run) -> dict[str, Sample]:
+            return {OVERALL: protocols.overall(self.stage, run.ranks, metric, self.k)}
+
+        return self._breakdown(self.runs, (OVERALL, metric), samples)
+
+    def _breakdown(self, runs: list[Run], view: Hashable, samples: Callable[[Run], dict[str, Sample]]) -> Breakdown:
+        return Breakdown({run.label: run.remember((view, self.k), partial(samples, run)) for run in runs})
 
     def cold_users(self, metric: str | None = None) -> Estimate:
         """Accuracy of the fallback, which every run shares, on test users without a history."""
@@ -114,12 +120,13 @@ class Comparison:
     def by_popularity(self, buckets: Buckets | None = None, protocol: int = 1) -> Breakdown:
         """Protocol 3 leaves out runs that cannot score again, and may take a moment for the others."""
         buckets = buckets or default_buckets(self.dataset)
-        samples = {}
-        for run in self.runs:
-            if protocol != 3 or run.can_score or run.has_within_ranks(buckets):
-                ranks = run.within_ranks(buckets) if protocol == 3 else run.ranks
-                samples[run.label] = protocols.by_item_bucket(self.stage, ranks, buckets, protocol, self.metric, self.k)
-        return Breakdown(samples)
+
+        def samples(run: Run) -> dict[str, Sample]:
+            ranks = run.within_ranks(buckets) if protocol == 3 else run.ranks
+            return protocols.by_item_bucket(self.stage, ranks, buckets, protocol, self.metric, self.k)
+
+        able = [run for run in self.runs if protocol != 3 or run.can_score or run.has_within_ranks(buckets)]
+        return self._breakdown(able, (buckets, protocol, self.metric), samples)
 
     def in_tail(self) -> Breakdown:
         """Protocol 1 for the known items with fewer users than the tail's edge."""

@@ -3,7 +3,6 @@
 from functools import lru_cache
 from pathlib import Path
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -22,22 +21,20 @@ def write_dataset(folder: Path, dataset: Dataset) -> None:
 
 
 def read_dataset(folder: Path) -> Dataset:
-    return _read_once(folder, read_record(folder / INFO_FILE, DatasetInfo).digest)
+    with opening(folder):
+        return _read_once(folder, (folder / INFO_FILE).stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=3)
-def _read_once(folder: Path, digest: str) -> Dataset:
-    with opening(folder):
-        table = _read_table(folder / "events.parquet")
-        events = {name: table[name].to_numpy() for name in table.column_names}
-        items, users = (_read_frame(folder / f"{kind}.parquet") for kind in ("items", "users"))
-    return Dataset(read_record(folder / INFO_FILE, DatasetInfo), events, items, users)
+def _read_once(folder: Path, written: int) -> Dataset:
+    """`written` tells a dataset from an earlier one of the same name."""
+    info = read_record(folder / INFO_FILE, DatasetInfo)
+    table = _read_table(folder / "events.parquet")
+    events = {name: table[name].to_numpy() for name in table.column_names}
+    items, users = (_read_table(folder / f"{kind}.parquet").to_pandas() for kind in ("items", "users"))
+    return Dataset(info, events, items, users)
 
 
 def _read_table(path: Path) -> pa.Table:
     with pq.ParquetFile(path) as file:
         return file.read()
-
-
-def _read_frame(path: Path) -> pd.DataFrame:
-    return _read_table(path).to_pandas()

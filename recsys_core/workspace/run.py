@@ -186,7 +186,7 @@ class Run:
         return Projection(items, points, used)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=160)
 def _slot(folder: Path, key: Hashable) -> list[Any]:
     return []
 

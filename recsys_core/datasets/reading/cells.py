@@ -18,7 +18,7 @@ from recsys_core.errors import TailscopeError
 
 MISSING_MARKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "-", "?", "\\n"}
 _CODED = pa.dictionary(pa.int32(), pa.large_string())
-_MOST_PENDING = 8_000_000
+_MOST_PENDING = 24_000_000
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 
 
