@@ -1,0 +1,43 @@
+"""Write models.md from the models' own cards and settings."""
+
+from pathlib import Path
+
+from recsys_core.models.settings import AUTO, SettingInfo, Settings
+from recsys_core.registry import MODELS
+
+PAGE = Path(__file__).with_name("models.md")
+_OPENING = """# Models
+
+<!-- Written by model_reference.py. Edit the models, not this page. -->
+
+Change a setting on the Models page, with `--set name=value`, or as a keyword of `Workspace.train`. A setting on auto
+follows from a rule about the data, or is chosen on validation; the run stores the value that was used.
+
+In the formulas, X is the users x items matrix, H_u is a user's items, U_i an item's users, and n_i their number.
+
+Every model has:
+"""
+
+
+def _table(settings: list[SettingInfo]) -> list[str]:
+    rows = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    for info in settings:
+        default = AUTO if info.default is None else str(info.default).lower()
+        choices = f" One of {', '.join(info.choices)}." if len(info.choices) > 1 else ""
+        rows.append(f"| `{info.name}` | {default} | {info.description}{choices} |")
+    return ["\n".join(rows)] if settings else []
+
+
+def reference() -> str:
+    shared = Settings.describe()
+    blocks = [_OPENING.rstrip(), *_table(shared)]
+    for name, model in MODELS.items():
+        card = model.card
+        source = " ".join(filter(None, [card.paper and f"{card.paper}.", card.departures]))
+        blocks += [f"## `{name}`", card.idea, card.formula and f"```math\n{card.formula}\n```", source]
+        blocks += _table([info for info in model.settings_class.describe() if info not in shared])
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")

@@ -1,0 +1,40 @@
+import re
+import shlex
+from pathlib import Path
+
+from docs.model_reference import PAGE, reference
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_python_examples_run(workspace):
+    names = {}
+    for code in blocks("python.md", "python"):
+        exec(code, names)
+    assert len(names["figure"].data) == 4
+    assert "my-svd (rank=24)" in [run.label for run in workspace.runs("demo")]
+
+
+def test_the_command_line_examples_run(cli):
+    outputs = [cli(*shlex.split(line)[1:]) for line in blocks("command-line.md", "sh")[0].splitlines()]
+    assert "because this user had" in outputs[-1]
+
+
+def test_the_model_reference_is_current():
+    assert PAGE.read_text(encoding="utf-8") == reference(), "Run: python docs/model_reference.py"
+
+
+def test_links_lead_somewhere():
+    for page in [DOCS.parent / "README.md", *DOCS.glob("*.md")]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
+            assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings], (
+                page.name,
+                anchor,
+            )
