@@ -24,19 +24,19 @@ def test_our_own_lists_score_the_same_when_imported(form, planted, workspace, wr
     )
     theirs = workspace.import_run(planted, write(text), "production")
     assert theirs.evaluate()["buckets"] == ours.evaluate()["buckets"]
-    assert (theirs.info.length, theirs.info.notes) == (20, [])
+    assert (theirs.info.length, len(theirs.info.notes)) == (20, "headerless" in form)
     assert "fewer than K" in theirs.evaluate(21)["warnings"][-1]
 
 
 def test_lists_are_cleaned_and_everything_is_counted(shop, workspace):
     rows = [("a", "x", 1), ("a", "ghost", 2), ("a", "y", 3), ("a", "y", 4), ("c", "new", 1), ("stranger", "x", 1)]
     run = workspace.import_run(shop, frame(*rows, columns="user item rank"), "live")
-    assert run.recommend()[["user", "item", "rank"]].to_numpy().tolist() == [["a", "y", 1], ["c", "new", 1]]
+    assert run.recommend()[["user", "item", "rank"]].to_numpy().tolist() == [["a", "y", 2], ["c", "new", 1]]
     result = run.evaluate(1)
-    assert (result["users"], result["recall"], result["buckets"][-1]["recall"]) == (3, pytest.approx(2 / 3), 1)
+    assert (result["users"], result["recall"], result["buckets"][-1]["recall"]) == (3, pytest.approx(1 / 3), 1)
     assert run.info.notes == [
-        "the lists data frame: 1 unknown user id left out, such as stranger.",
-        "the lists data frame: 1 unknown item id left out, such as ghost.",
+        "the lists data frame: 1 unknown user id, such as stranger.",
+        "the lists data frame: 1 unknown item id, such as ghost.",
         "Known items taken out of the lists: 1.",
         "Repeats within a list taken out: 1.",
         "Test users without a list, who score 0: 1.",
@@ -81,3 +81,17 @@ def test_bad_lists_are_refused(content, cause, shop, workspace, write):
     with pytest.raises(TailscopeError, match=cause):
         workspace.import_run(shop, write(content), "live")
     assert workspace.runs() == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a,z,0\na,y,80\na,w,40\n",
+        "user,item,rating,est\na,z,5,1\na,y,1,3\na,w,2,2\n",
+        "user_id,model,recommended_item_id,score\na,m,z,-inf\na,m,y,3\na,m,w,2\n",
+        "a y w z\nb z y w\nc w z y\n",
+    ],
+    ids=["whole scores", "an estimate beside the truth", "longer names", "lists of one length"],
+)
+def test_the_order_is_read_rightly(content, shop, workspace, write):
+    assert workspace.import_run(shop, write(content), "live").recommend(user="a")["item"].tolist() == ["y", "w", "z"]

@@ -82,11 +82,17 @@ def import_lists(
     name: Annotated[str, typer.Option(help="What to call the run.")],
     item_vectors: Annotated[Path | None, typer.Option(help="A table of item ids and their vectors.")] = None,
     user_vectors: Annotated[Path | None, typer.Option(help="A table of user ids and their vectors.")] = None,
+    user: Annotated[str | None, typer.Option(help="Column of user ids, if the guess is wrong.")] = None,
+    item: Annotated[str | None, typer.Option(help="Column of item ids.")] = None,
+    rank: Annotated[str | None, typer.Option(help="Column of ranks, lowest first.")] = None,
+    score: Annotated[str | None, typer.Option(help="Column of scores, highest first.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a run from another system's lists."""
     home = workspace()
-    run = home.import_run(dataset, file, name, item_vectors, user_vectors)
+    named = {"user": user, "item": item, "rank": rank, "score": score}
+    columns = {role: column for role, column in named.items() if column}
+    run = home.import_run(dataset, file, name, item_vectors, user_vectors, columns)
     home.baselines(dataset)
     if as_json:
         print_json({"run": run.id, **run.info.model_dump(include={"label", "length", "notes"})})
@@ -201,7 +207,11 @@ def explain(
         rows += [("", "score", explanation.score)]
     if rows:
         say()
-        header = ["item", "title", "adds" if explanation.kind == "exact" else "cosine"]
+        header = [
+            "item",
+            "title",
+            {"exact": "adds", "occlusion": "lost without", "similarity": "cosine"}[explanation.kind],
+        ]
         print_table(header, [(id, title, f"{value:.4f}") for id, title, value in rows], left=2)
 
 

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from recsys_core.datasets.arrays import present
 from recsys_core.datasets.ids import match_ids
 from recsys_core.datasets.reading import cells, guessing, names
 from recsys_core.datasets.reading.cells import Coded
 from recsys_core.datasets.reading.log import Log
 from recsys_core.datasets.reading.tables import Table
 from recsys_core.datasets.recipe import Recipe, Role
+from recsys_core.datasets.vocabulary import TEST
 from recsys_core.errors import TailscopeError
 from recsys_core.text import count, listed
 
@@ -70,9 +72,14 @@ def gather_attributes(log: Log, about: str, tables: list[Table], recipe: Recipe)
         notes.append(_matching_note(table, about, ids.values, matched, owner.values))
         for column, role in roles.items():
             collect(column, role, ids.per_row(matched, -1), coded[column])
+    # A given test file describes only the items and users that occur nowhere else.
+    known = present(owner.codes[log.given != TEST], len(owner.values)) if log.inline else None
+    owners = (
+        owner.codes if known is None else np.where((log.given == TEST) & owner.per_row(known, False), -1, owner.codes)
+    )
     for column, (role, values) in log.inline.items():
         if role != "number" or about == "item":
-            collect(column, role, owner.codes, values)
+            collect(column, role, owners, values)
     frame = pd.DataFrame({"id": owner.series()})
     for key in sorted(found):
         frame[key] = _merge(key, found[key], frame.index)
@@ -109,7 +116,8 @@ def _summarise(tally: pd.DataFrame, column: str, role: Role, recipe: Recipe, not
     if role in ("category", "tags"):
         return _labels(tally, column)
     if role in ("number", "price"):
-        numbers = cells.parse_numbers(tally["value"], recipe.decimal or cells.decimal_mark({column: tally["value"]}))
+        decimal = recipe.decimal or cells.decimal_mark({column: tally["value"]}, ask=role == "price")
+        numbers = cells.parse_numbers(tally["value"], decimal)
         return pd.Series(numbers).groupby(tally["owner"]).median()
     if role == "available":
         return _availability(tally, column)

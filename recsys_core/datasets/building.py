@@ -16,7 +16,7 @@ from recsys_core.datasets.cleaning import Sieve
 from recsys_core.datasets.dataset import Dataset, DatasetInfo
 from recsys_core.datasets.reading.log import Log, read_log
 from recsys_core.datasets.reading.sources import Sources
-from recsys_core.datasets.recipe import NO_COLUMN, Recipe
+from recsys_core.datasets.recipe import Recipe
 from recsys_core.datasets.returns import net_amounts
 from recsys_core.datasets.splitting import split
 from recsys_core.datasets.timeline import Timeline
@@ -44,7 +44,7 @@ class Reading:
         items = gather_attributes(log, "item", sources.items, recipe)
         users = gather_attributes(log, "user", sources.users, recipe)
         log.inline.clear()
-        notes = log.notes + items.notes + users.notes
+        notes = sources.notes + log.notes + items.notes + users.notes
         return cls(log, items.frame, users.frame, notes, f"{sources.log.name} ({sources.log.form})")
 
 
@@ -165,14 +165,12 @@ def _settle_event_types(
     log: Log, recipe: Recipe, events: dict[str, np.ndarray]
 ) -> tuple[list[str], list[float], int | None]:
     """Renumber the event types in alphabetical order, which row order cannot change."""
-    purchase = None if recipe.purchase in (None, NO_COLUMN) else cleaning.event_code(log, str(recipe.purchase))
+    purchase = cleaning.purchase_code(log, recipe)
     if "event" not in events:
         return [], [], None
     names = np.array(log.coded["event"].values.to_pylist(), dtype=object)
     order = np.argsort(names)
-    weights = np.ones(len(names))
-    for name, weight in recipe.event_weight.items():
-        weights[cleaning.event_code(log, name)] = weight
+    weights = cleaning.event_weights(log, recipe)
     renumbered = np.append(np.argsort(order), -1).astype(np.int32)
     events["event"] = renumbered[events["event"]]
     return names[order].tolist(), weights[order].tolist(), None if purchase is None else int(renumbered[purchase])

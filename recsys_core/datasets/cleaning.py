@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from recsys_core.datasets.arrays import hash_ids, present
-from recsys_core.datasets.ids import match_ids
+from recsys_core.datasets.ids import event_code, label_key, match_ids
 from recsys_core.datasets.ledger import EXAMPLES, Drop, Ledger
 from recsys_core.datasets.reading import cells
 from recsys_core.datasets.reading.log import Log
 from recsys_core.datasets.reading.times import NO_TIME, parse_bound
 from recsys_core.datasets.recipe import NO_COLUMN, Recipe
-from recsys_core.datasets.vocabulary import TEST
+from recsys_core.datasets.vocabulary import PART_NAMES, TEST, TRAIN
 from recsys_core.errors import TailscopeError
 from recsys_core.text import listed
 
@@ -49,10 +49,10 @@ class Sieve:
             return
         self.keep[rows] = False
         examples = [self.log.show(row) for row in rows[np.unique(np.linspace(0, len(rows) - 1, EXAMPLES, dtype=int))]]
-        if not self.keep.any():
-            raise TailscopeError(
-                f"No row of {self.log.name} is left. The last {len(rows):,} went for this reason: {reason}."
-            )
+        for part in np.unique(self.log.given[rows]):
+            if not (self.keep & (self.log.given == part)).any():
+                name = self.log.name if part == TRAIN else f"the {PART_NAMES[part]} file"
+                raise TailscopeError(f"No row of {name} is left. The last went for this reason: {reason}.")
         users = self.ledger.users - sum(drop.users for drop in self.ledger.drops) - self.remaining("user")
         items = self.ledger.items - sum(drop.items for drop in self.ledger.drops) - self.remaining("item")
         self.ledger.drops.append(Drop(reason=reason, rows=len(rows), users=users, items=items, examples=examples))
@@ -82,29 +82,29 @@ def _drop_unusable(sieve: Sieve) -> None:
         sieve.drop("No readable time", log.time == NO_TIME)
 
 
-def event_code(log: Log, name: str) -> int:
-    if "event" not in log.coded:
-        raise TailscopeError("Event weights and purchases need a column of event types. Name it: --event.")
-    types = log.coded["event"].values.to_pylist()
-    keys = [cells.label_key(event) for event in types]
-    if cells.label_key(name) not in keys:
-        raise TailscopeError(f"No event is of the type {name!r}. The types are {listed(types)}.")
-    return keys.index(cells.label_key(name))
+def purchase_code(log: Log, recipe: Recipe) -> int | None:
+    if recipe.purchase is None or recipe.purchase == NO_COLUMN:
+        return None
+    return event_code(log.coded["event"].values.to_pylist() if "event" in log.coded else [], recipe.purchase)
 
 
 def purchases(log: Log, recipe: Recipe) -> np.ndarray:
     """Without event types, every row is a purchase."""
-    if recipe.purchase in (None, NO_COLUMN):
-        return np.ones(len(log), dtype=bool)
-    code = event_code(log, recipe.purchase)
-    return np.asarray(log.coded["event"].codes == code)
+    code = purchase_code(log, recipe)
+    return np.ones(len(log), dtype=bool) if code is None else np.asarray(log.coded["event"].codes == code)
+
+
+def event_weights(log: Log, recipe: Recipe) -> np.ndarray:
+    """For each event type. A weight for a type that this log lacks is passed over: it may be last month's."""
+    given = {label_key(name): weight for name, weight in recipe.event_weight.items()}
+    return np.array([given.get(label_key(name), 1.0) for name in log.coded["event"].values.to_pylist()])
 
 
 def _apply_event_rules(sieve: Sieve, recipe: Recipe) -> None:
-    for name, weight in recipe.event_weight.items():
-        code = event_code(sieve.log, name)
-        if weight == 0:
-            sieve.drop(f"The event type {name} has weight 0", sieve.log.coded["event"].codes == code)
+    if "event" in sieve.log.coded:
+        event = sieve.log.coded["event"]
+        for code in np.flatnonzero(event_weights(sieve.log, recipe) == 0):
+            sieve.drop(f"The event type {event.values[code]} has weight 0", event.codes == code)
 
 
 def _apply_value_rules(sieve: Sieve, recipe: Recipe) -> None:
@@ -119,8 +119,8 @@ def _apply_value_rules(sieve: Sieve, recipe: Recipe) -> None:
     column, values = log.coded["value"], log.number("value")
     words = np.isnan(log.numbers["value"]) & ~cells.is_missing(column.series())
     sieve.drop("The value is not a number", column.per_row(words, False))
-    # A held-out file may leave the values out.
-    missing = np.isnan(values) & ~np.isin(log.given, np.setdiff1d([1, 2], log.given[~np.isnan(values)]))
+    # One file of a given split may leave the values out.
+    missing = np.isnan(values) & present(log.given[~np.isnan(values)], 3)[log.given]
     if recipe.value_kind == "label":
         sieve.drop("A label of 0 or less is no interaction", values <= 0)
         sieve.drop("No label", missing)

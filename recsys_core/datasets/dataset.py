@@ -4,6 +4,7 @@ Users and items are numbered by the part in which they first occur. So what a mo
 indices, and nothing that is held out can shift one.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from pydantic import BaseModel
 from scipy import sparse
 
 from recsys_core.datasets.arrays import present
-from recsys_core.datasets.ids import match_ids
+from recsys_core.datasets.ids import event_code, match_ids
 from recsys_core.datasets.interactions import Interactions, pair_sums, row_of_entries, with_data
 from recsys_core.datasets.ledger import Ledger
 from recsys_core.datasets.recipe import Recipe
@@ -141,6 +142,10 @@ class Dataset:
         if found < 0:
             raise TailscopeError(f"The dataset {self.name} has no {kind} with the id {str(id)!r}.")
         return found
+
+    def check_event_types(self, names: Iterable[str]) -> None:
+        for name in names:
+            event_code(self.info.event_types, name)
 
     def part_table(self, part: int) -> pd.DataFrame:
         """One part's events in the user's own ids. Held-out parts hold only what is scored or learnt from."""

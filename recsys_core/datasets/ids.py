@@ -6,6 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_core.errors import TailscopeError
+from recsys_core.text import listed
+
 _WHOLE_FLOAT = r"^(-?\d+)\.0+$"
 
 
@@ -36,3 +39,16 @@ def match_ids(texts: pa.Array, ids: pa.Array) -> np.ndarray:
     if found.null_count:
         found = pc.coalesce(found, pc.index_in(without_float_endings(texts), ids))
     return np.asarray(pc.fill_null(found, -1).to_numpy(zero_copy_only=False))
+
+
+def label_key(label: str) -> str:
+    """`Drama`, `drama.` and the same in full-width letters are one label."""
+    return unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
+
+
+def event_code(types: list[str], name: str) -> int:
+    keys = [label_key(event) for event in types]
+    if label_key(name) not in keys:
+        others = f"The types are {listed(types)}." if types else "Name the column of event types: --event."
+        raise TailscopeError(f"No event is of the type {name!r}. {others}")
+    return keys.index(label_key(name))

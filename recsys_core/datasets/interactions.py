@@ -1,6 +1,6 @@
 """What a model is given: dense indices, sparse matrices and sequences, and nothing that is held out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -69,6 +69,20 @@ class Interactions:
     def density(self) -> float:
         return float(self.matrix.nnz / (self.n_users * self.n_items))
 
+    def subset(self, kept: np.ndarray) -> "Interactions":
+        """Some of the events, under the same indices. A user or an item may then have none."""
+        columns = {
+            name: getattr(self, name) for name in ("user", "item", "time", "rating", "weight", "is_purchase", "basket")
+        }
+        return replace(self, **{name: column[kept] for name, column in columns.items() if column is not None})
+
+    def visits(self, gap: int) -> np.ndarray:
+        """For each event, the number of its visit: its basket, or else a run of events with no pause over `gap`."""
+        starts = run_starts(self.user) if self.basket is None else run_starts(self.user, self.basket)
+        if self.basket is None and self.time is not None and self.clock == "date":
+            starts[1:] |= np.diff(self.time) > gap
+        return np.cumsum(starts, dtype=np.int32) - 1
+
     def sums(self, values: np.ndarray) -> sparse.csr_array:
         return pair_sums(self.user, self.item, values, self.shape)
 
@@ -88,6 +102,12 @@ class Interactions:
         """The same entries as `matrix`: a pair's latest rating, or else the sum of its events' weights."""
         if self.rating is None or self.weights_were_set:
             return self.sums(np.ones(len(self.user)) if self.weight is None else self.weight)
+        return self.ratings
+
+    @cached_property
+    def ratings(self) -> sparse.csr_array:
+        """Each pair's latest rating, or the mean of all where that is missing."""
+        assert self.rating is not None
         order = np.argsort(self.user * np.int64(self.n_items) + self.item, kind="stable")[::-1]
         latest = self.rating[order[run_starts(self.user[order], self.item[order])]][::-1]
         return with_data(self.matrix, np.where(np.isnan(latest), np.nanmean(self.rating), latest))
@@ -110,6 +130,12 @@ class Interactions:
     @cached_property
     def sequence_starts(self) -> np.ndarray:
         return offsets(self.user, self.n_users)
+
+    def event_order(self, rng: np.random.Generator) -> np.ndarray:
+        """Each user's events in time order, or in a random one where the log has none."""
+        return (
+            np.arange(len(self.user)) if self.time is not None else np.argsort(self.user + rng.random(len(self.user)))
+        )
 
     def events_of(self, user: int) -> slice:
         """`item[events_of(user)]` is the user's sequence, oldest first."""

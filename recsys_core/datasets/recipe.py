@@ -102,5 +102,7 @@ class Recipe(BaseModel):
             raise plain_error(error, "option") from None
 
     def reusable(self) -> Self:
-        """For another file of the same kind, which may have been saved another way."""
-        return self.with_options(encoding=None, table_encoding=None, separator=None, skip=None, member=None)
+        """For another file of the same kind, which may cover other dates and have been saved another way."""
+        return self.with_options(
+            **dict.fromkeys(("encoding", "table_encoding", "separator", "skip", "member", "start", "end"))
+        )

@@ -123,7 +123,10 @@ def _cut_groups(
 
 def _by_time(timeline: Timeline, shares: tuple[float, float], repeats: bool) -> np.ndarray:
     assert timeline.time is not None
-    times = timeline.time if timeline.basket is None else timeline.time[timeline.instant]
+    times = timeline.time
+    if timeline.basket is not None:
+        # A basket goes by its last event, so that nothing from after a cut lands before it.
+        times = times[np.searchsorted(timeline.instant, timeline.instant, side="right") - 1]
     opening = np.sort(times[timeline.openers])
     able, validation, test = _cut_groups(opening, np.array([0, len(opening)]), shares)
     if not able[0]:

@@ -8,7 +8,7 @@ import numpy as np
 from recsys_core.datasets.arrays import hash_ids, mix, order_by, run_starts
 from recsys_core.datasets.cleaning import Sieve
 from recsys_core.datasets.recipe import Recipe
-from recsys_core.datasets.vocabulary import TEST, TRAIN, VALIDATION, Clock
+from recsys_core.datasets.vocabulary import DAY, TEST, TRAIN, VALIDATION, Clock
 
 
 @dataclass
@@ -90,9 +90,16 @@ class Timeline:
         starts = run_starts(self.user, self.given, self.time)
         if self.basket is not None:
             basket = _number_groups(self.user * np.int64(3) + self.given, self.basket + 1)
-            last = np.zeros(basket.max() + 1, dtype=np.int32)
+            first, last = (
+                np.full(basket.max() + 1, len(self), dtype=np.int32),
+                np.zeros(basket.max() + 1, dtype=np.int32),
+            )
+            np.minimum.at(first, basket, positions)
             np.maximum.at(last, basket, positions)
-            reach = np.maximum.accumulate(np.where(self.basket < 0, positions, last[basket]))
+            # An id that spans more than a day is a placeholder, such as 0, and no basket.
+            brief = self.time[last] - self.time[first] <= (DAY if self.clock == "date" else 0)
+            whole = (self.basket >= 0) & (brief[basket] | (self.clock == "order"))
+            reach = np.maximum.accumulate(np.where(whole, last[basket], positions))
             starts[1:] &= reach[:-1] < positions[1:]
         return np.maximum.accumulate(positions * starts)
 

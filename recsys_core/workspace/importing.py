@@ -11,6 +11,7 @@ from recsys_core.datasets.arrays import offsets, order_by
 from recsys_core.datasets.dataset import Dataset, holds
 from recsys_core.datasets.reading import cells, guessing, names
 from recsys_core.datasets.reading.cells import Coded
+from recsys_core.datasets.reading.log import one_item_per_row
 from recsys_core.datasets.reading.sources import Source, open_table
 from recsys_core.datasets.reading.tables import Table
 from recsys_core.datasets.recipe import NO_COLUMN, Recipe
@@ -23,11 +24,17 @@ from recsys_core.workspace.storage import short_digest
 
 
 def import_run(
-    dataset: Dataset, name: str, lists: Source, vectors: dict[str, Source], folder: Path, scratch: Path
+    dataset: Dataset,
+    name: str,
+    lists: Source,
+    columns: dict[str, str],
+    vectors: dict[str, Source],
+    folder: Path,
+    scratch: Path,
 ) -> RunInfo:
-    """`vectors` holds a source for "item", "user", both or neither."""
+    """`vectors` holds a source for "item", "user", both or neither. `columns` may name the user, item, rank or score."""
     notes: list[str] = []
-    ranked = _read_lists(dataset, open_table(lists, Recipe(), scratch, "lists"), notes)
+    ranked = _read_lists(dataset, open_table(lists, Recipe(), scratch, "lists"), columns, notes)
     arrays = {
         f"{kind}_vectors": _read_vectors(
             dataset, kind, open_table(source, Recipe(lists=False), scratch, "vector"), notes
@@ -60,47 +67,60 @@ def _indices(dataset: Dataset, kind: str, ids: Coded, table: Table, notes: list[
             f"No {kind} id in {table.name} is in {dataset.name}. It has ids like {examples}, not {known}."
         )
     if unknown := int((found < 0).sum()):
-        notes.append(f"{table.name}: {count(unknown, f'unknown {kind} id')} left out, such as {examples}.")
+        notes.append(f"{table.name}: {count(unknown, f'unknown {kind} id')}, such as {examples}.")
     return ids.per_row(found, -1)
 
 
-def _read_scores(table: Table, coded: dict[str, Coded], ids: list[str]) -> np.ndarray:
+def _read_scores(table: Table, coded: dict[str, Coded], columns: dict[str, str], notes: list[str]) -> np.ndarray:
     """Higher is better. A rank r becomes the score 1/r."""
+    users = coded[columns["user"]].codes
     if table.is_lists:
-        users = coded[ids[0]].codes
-        return 1 / (1 + pd.Series(users).groupby(users).cumcount().to_numpy())
-    others = [column for column in coded if column not in ids]
-    by_name = {role: next(iter(names.best(others, role)), None) for role in ("rank", "prediction")}
-    column = by_name["rank"] or by_name["prediction"] or (others[0] if others and not table.has_header else None)
+        return np.asarray(1 / (1 + pd.Series(users).groupby(users).cumcount()))
+    others = [column for column in coded if column not in columns.values()]
+    ranks = [columns["rank"]] if "rank" in columns else [] if "score" in columns else names.best(others, "rank")
+    scores = [columns["score"]] if "score" in columns else names.best(others, "prediction")
+    column = next(iter(ranks + scores + (others if len(others) == 1 else [])), None)
     if column is None:
-        raise TailscopeError(f"{table.name} needs a column called rank or score. It has {listed(table.columns)}.")
-    texts = coded[column].series()
+        raise TailscopeError(
+            f"{table.name} needs a column called rank or score. It has {listed(table.columns)}. Name one: "
+            "--rank or --score."
+        )
+    texts = coded[column].series().str.replace(r"^([-+]?)inf(inity)?$", r"\g<1>3e38", regex=True, case=False)
     numbers = coded[column].per_row(cells.parse_numbers(texts, cells.decimal_mark({column: texts})), np.nan)
     if np.isnan(numbers).any():
         row = int(np.isnan(numbers).argmax())
         raise TailscopeError(
             f"In row {row + 1:,} of {table.name}, the {column} {coded[column].text(row)!r} is not a number."
         )
-    counts_up = not table.has_header and numbers.min() in (0, 1) and not (numbers % 1).any()
-    return 1 / (1 + numbers - min(numbers.min(), 1)) if by_name["rank"] or counts_up else numbers
+    is_rank = bool(ranks)
+    if not ranks and not scores:
+        lists = pd.Series(numbers).groupby(users).agg(["min", "max", "size"])
+        is_rank = bool((lists["min"].isin([0, 1]) & (lists["max"] - lists["min"] == lists["size"] - 1)).mean() > 0.9)
+        notes.append(f"{column.capitalize()} is read as {'ranks, lowest' if is_rank else 'scores, highest'} first.")
+    return 1 / (1 + numbers - min(numbers.min(), 1)) if is_rank else numbers
 
 
-def _read_lists(dataset: Dataset, table: Table, notes: list[str]) -> Lists:
-    columns = guessing.guess_log_columns(table, Recipe(time=NO_COLUMN, value=NO_COLUMN, basket=NO_COLUMN))
-    ids = [columns["user"], columns["item"]]
+def _read_lists(dataset: Dataset, table: Table, named: dict[str, str], notes: list[str]) -> Lists:
+    only_ids = dict.fromkeys(("time", "value", "basket", "event", "price"), NO_COLUMN)
+    ids = {kind: named[kind] for kind in ("user", "item") if kind in named}
+    columns = guessing.guess_log_columns(table, Recipe(**only_ids, **ids))
+    columns |= {role: table.column(name) for role, name in named.items()}
+    table = one_item_per_row(table, columns["item"], Recipe())
     coded = cells.read_coded(table, table.columns)
-    scores = _read_scores(table, coded, ids)
+    scores = _read_scores(table, coded, columns, notes)
     user, item = (_indices(dataset, kind, coded[columns[kind]], table, notes) for kind in ("user", "item"))
     stage, n_users = dataset.test, dataset.test.history.n_users
-    usable = (user >= 0) & (user < n_users) & (item >= 0)
+    usable = (user >= 0) & (user < n_users)
     user, item, scores = user[usable], item[usable], scores[usable]
-    known = holds(stage.excluded, user, item)
-    barred = (
-        ~known & ~np.pad(stage.candidates, (0, len(dataset.items) - len(stage.candidates)), constant_values=True)[item]
-    )
+    # An unknown item keeps its place, as a miss: the user was shown it. It is NO_ITEM, the last entry of `allowed`.
+    known = holds(stage.excluded, user, item.clip(0)) & (item != NO_ITEM)
+    allowed = np.pad(stage.candidates, (0, len(dataset.items) - len(stage.candidates) + 1), constant_values=True)
+    barred = ~known & ~allowed[item]
     order = order_by(user, -scores, -tie_places(len(dataset.items))[item])
     order = order[~(known | barred)[order]]
-    repeated = pd.DataFrame({"user": user[order], "item": item[order]}).duplicated().to_numpy()
+    repeated = pd.DataFrame({"user": user[order], "item": item[order]}).duplicated().to_numpy() & (
+        item[order] != NO_ITEM
+    )
     order = order[~repeated]
     if not len(order):
         raise TailscopeError(f"Nothing is left of {table.name}: it lists only items that its users already had.")

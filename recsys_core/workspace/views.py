@@ -63,12 +63,10 @@ def held_out(dataset: Dataset, user: int) -> pd.DataFrame:
 def user_list(run: Run, user: int, k: int) -> pd.DataFrame:
     row = slice(user, user + 1)
     items = run.read_lists("items", row)[0, :k]
-    items = items[items >= 0]
-    hit, fallback = (
-        np.isin(items, row_items(run.dataset.test.targets, user)),
-        np.arange(len(items)) >= run.read_lists("own", row)[0],
-    )
-    return describe_items(run.dataset, items).assign(rank=np.arange(1, len(items) + 1), hit=hit, fallback=fallback)
+    places = np.flatnonzero(items >= 0)
+    hit = np.isin(items[places], row_items(run.dataset.test.targets, user))
+    fallback = places >= run.read_lists("own", row)[0]
+    return describe_items(run.dataset, items[places]).assign(rank=places + 1, hit=hit, fallback=fallback)
 
 
 def example_users(run: Run, k: int = 10) -> np.ndarray:

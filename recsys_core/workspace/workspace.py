@@ -82,9 +82,9 @@ class Workspace:
         name = self.check_new_name(name)
         recipe = (self.dataset(like).info.recipe.reusable() if like else Recipe()).with_options(**options)
         tables = [given if isinstance(given, list) else [] if given is None else [given] for given in (items, users)]
-        return self.save(
-            self._build(name, recipe, progress, log, *tables, validation, test, named=options.get("role", {}))
-        )
+        dataset = self._build(name, recipe, progress, log, *tables, validation, test, named=options.get("role", {}))
+        dataset.check_event_types(options.get("event_weight", {}))
+        return self.save(dataset)
 
     def fetch(self, known: str, name: str | None = None, progress: Progress = silent) -> Dataset:
         """Download a dataset of the catalogue from its publisher, and add it."""
@@ -238,6 +238,7 @@ class Workspace:
         name: str,
         item_vectors: "Source | None" = None,
         user_vectors: "Source | None" = None,
+        columns: dict[str, str] | None = None,
     ) -> Run:
         """Make a run from another system's `user,item,rank` or `user,item,score` table."""
         from recsys_core.workspace.importing import import_run
@@ -245,7 +246,7 @@ class Workspace:
         data, name = self.dataset(dataset), _tidy_name(name)
         vectors = {kind: given for kind, given in (("item", item_vectors), ("user", user_vectors)) if given is not None}
         with staging(self.home) as draft, _scratch() as scratch:
-            return self._publish(import_run(data, name, lists, vectors, draft, scratch), draft)
+            return self._publish(import_run(data, name, lists, columns or {}, vectors, draft, scratch), draft)
 
     def load_run(self, archive: str | os.PathLike[str] | IO[bytes]) -> Run:
         """Open a saved run into the dataset with the same content. Nothing in the archive is executed."""

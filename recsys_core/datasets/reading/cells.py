@@ -4,7 +4,6 @@ A log has far fewer distinct ids, ratings and titles than rows, so everything he
 """
 
 import re
-import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recsys_core.datasets.ids import tidy
+from recsys_core.datasets.ids import label_key, tidy
 from recsys_core.datasets.reading.tables import Table
 from recsys_core.errors import TailscopeError
 
@@ -73,11 +72,6 @@ def read_coded(table: Table, columns: list[str]) -> dict[str, Coded]:
     return {column: encoder.finish() for column, encoder in encoders.items()}
 
 
-def label_key(label: str) -> str:
-    """`Drama`, `drama.` and the same in full-width letters are one label."""
-    return unicodedata.normalize("NFKC", label).casefold().strip().rstrip(".")
-
-
 def usual_spellings(labels: pd.Series, uses: np.ndarray | None = None) -> pd.Series:
     """Each label in the most frequent of its spellings."""
     totals = pd.Series(1 if uses is None else uses, index=labels.array).groupby(level=0).sum()
@@ -111,7 +105,7 @@ def mostly_numbers(texts: pd.Series) -> bool:
     return len(filled) > 0 and any(np.isfinite(parse_numbers(filled, mark)).mean() > 0.7 for mark in ("point", "comma"))
 
 
-def decimal_mark(columns: dict[str, pd.Series], doubt_points: bool = False) -> str:
+def decimal_mark(columns: dict[str, pd.Series], doubt_points: bool = False, ask: bool = True) -> str:
     """One mark for a file's numeric columns, since a 2,5 in one settles a 1.500 in another.
 
     A lone 1.500 is questioned only with `doubt_points`: in a file whose separator leaves room for decimal commas.
@@ -125,7 +119,7 @@ def decimal_mark(columns: dict[str, pd.Series], doubt_points: bool = False) -> s
         commas = certain.str.contains(r"^[^,]*,[^,.]*$|\..*\.")
         return "comma" if commas.mean() > 0.5 else "point"
     unclear = marked if doubt_points else marked[marked.str.contains(",")]
-    if unclear.empty:
+    if unclear.empty or not ask:
         return "point"
     example = unclear.iloc[0]
     raise TailscopeError(

@@ -5,8 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from recsys_core.datasets.ids import label_key
 from recsys_core.datasets.reading import names
-from recsys_core.datasets.reading.cells import is_missing, label_key, mostly_numbers
+from recsys_core.datasets.reading.cells import is_missing, mostly_numbers
 from recsys_core.datasets.reading.tables import Table
 from recsys_core.datasets.reading.times import time_reader
 from recsys_core.datasets.recipe import LOG_ROLES, NO_COLUMN, Recipe, Role, ValueKind
@@ -15,7 +16,11 @@ from recsys_core.text import listed
 
 _VALUE_NAMES = ("rating", "amount", "label", "value")
 _NOT_WHEN_IT_HAPPENED = re.compile("release|birth|signup|join|regist|publish|expir|updated|modified|ship|deliver")
-_PURCHASES = ("purchase", "purchased", "buy", "bought", "transaction", "order", "ordered", "sale", "checkout", "구매")
+_PURCHASES = (
+    r"purchased?|buy|bought|구매",
+    r"transaction|order(ed)?|sale",
+    r"(order|purchase|checkout)[ _-](completed?|placed)",
+)
 
 
 def guess_log_columns(table: Table, recipe: Recipe) -> dict[str, str]:
@@ -33,23 +38,30 @@ def guess_log_columns(table: Table, recipe: Recipe) -> dict[str, str]:
             column = next((column for column in candidates if _fits(table, column, role)), None)
             found.update({role: column} if column else {})
 
+    def unfamiliar() -> list[str]:
+        return [column for column in free() if not names.is_known(column) and not _numbers_the_rows(table, column)]
+
+    # Real dates go before a column that is only named like a time, such as a month's number or a duration.
+    take("time", [column for column in names.best(free(), "time") + unfamiliar() if _holds_dates(table, column)])
     for role in LOG_ROLES:
-        take(
-            role,
-            [column for kind in (_VALUE_NAMES if role == "value" else [role]) for column in names.best(free(), kind)],
-        )
-    unfamiliar = [column for column in free() if not names.is_known(column)]
-    take("time", [column for column in unfamiliar if _holds_dates(table, column)])
-    if "user" not in found and "basket" in found:
-        named["user"] = NO_COLUMN
+        kinds = _VALUE_NAMES if role == "value" else [role]
+        take(role, [column for kind in kinds for column in names.best(free(), kind)])
     nothing_familiar = not found.keys() - {"time"}
     for role in ("user", "item"):
-        take(role, [column for column in free() if column in unfamiliar and not _numbers_the_rows(table, column)])
+        take(role, names.hinting(free(), role))
     take("item", names.best(free(), "title"))
-    if nothing_familiar:
-        take("value", free()[:1])
-    if not table.has_header:
-        take("time", free()[-1:] if len(table.columns) == 4 else [])
+    if "basket" in found:
+        named.setdefault("user", NO_COLUMN)
+    # Position decides only where names say nothing, or leave no choice.
+    lacking = [role for role in ("user", "item") if role not in found and role not in named]
+    if len(unfamiliar()) == len(lacking) or (nothing_familiar and len(lacking) == 2):
+        for role in lacking:
+            take(role, unfamiliar())
+    if nothing_familiar and found.keys() >= {"user", "item"}:
+        if {found["user"], found["item"]} == set(table.columns[:2]):
+            take("value", free()[:1])
+        if not table.has_header and len(table.columns) == 4 and "value" in found:
+            take("time", free())
     for role in ("user", "item"):
         if role not in found and not (role == "user" and "basket" in found):
             raise TailscopeError(
@@ -73,12 +85,13 @@ def _fits(table: Table, column: str, role: str) -> bool:
 
 def _holds_dates(table: Table, column: str) -> bool:
     sample = table.sample[column]
-    if _NOT_WHEN_IT_HAPPENED.search(column.lower()):
+    is_named = names.rank(column, "time") is not None
+    if not is_named and _NOT_WHEN_IT_HAPPENED.search(column.lower()):
         return False
-    if mostly_numbers(sample) and not sample.str.contains(r"\..*\.").any():
+    if not is_named and mostly_numbers(sample) and not sample.str.contains(r"\..*\.").any():
         # Large numbers are times only under a name that hints at it, or after the ids of a file without names.
         hinted = re.search("time|date|_at$|_ts$", column.lower())
-        if not hinted and (names.is_known(table.columns[0]) or table.columns.index(column) < 2):
+        if not hinted and (any(map(names.is_known, table.columns)) or table.columns.index(column) < 2):
             return False
     reader = time_reader(column, sample)
     return reader is not None and reader.clock == "date"
@@ -88,7 +101,7 @@ def _numbers_the_rows(table: Table, column: str) -> bool:
     """An index that a tool saved along with the data."""
     cells = table.sample[column]
     counts_up = any((cells == np.arange(first, first + len(cells)).astype(str)).all() for first in (0, 1))
-    return table.has_header and len(table.columns) > 2 and counts_up
+    return table.has_header and len(table.columns) > 2 and len(cells) > 2 and counts_up
 
 
 def guess_value_kind(column: str, values: np.ndarray) -> ValueKind:
@@ -103,7 +116,25 @@ def guess_value_kind(column: str, values: np.ndarray) -> ValueKind:
 
 
 def guess_purchase(event_types: list[str]) -> str | None:
-    return next((event for event in event_types if label_key(event) in _PURCHASES), None)
+    matches = (
+        event for pattern in _PURCHASES for event in sorted(event_types) if re.fullmatch(pattern, label_key(event))
+    )
+    return next(matches, None)
+
+
+def holds_lists(table: Table, column: str) -> bool:
+    """Whether each cell of the item column holds several items."""
+    cells = table.sample[column]
+    plural = names.simplify(column).endswith(("items", "products", "ids"))
+    spaced_ids = (
+        not table.has_header and len(table.columns) == 2 and cells.str.fullmatch(r"\w*\d\w*( \w*\d\w*)+").mean() > 0.3
+    )
+    return bool(
+        column in table.list_columns
+        or cells.str.fullmatch(r"\[.*\]").mean() > 0.9
+        or spaced_ids
+        or (plural and cells.str.contains("[ ,;|]").any())
+    )
 
 
 def guess_roles(table: Table, about: str, recipe: Recipe, taken: list[str]) -> dict[str, Role]:

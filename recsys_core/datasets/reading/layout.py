@@ -57,7 +57,8 @@ def settle_layout(name: str, lines: list[str], recipe: Recipe) -> Layout:
     if lists := _as_lists(parses, recipe):
         return lists
     parse = _parse(lines, start, _most_plausible(parses).separator, recipe.quotes)
-    rows = [row for row in parse.rows if len(row[1]) >= parse.width]
+    rows = [(line, _widened(cells, parse)) for line, cells in parse.rows]
+    rows = [row for row in rows if len(row[1]) >= parse.width]
     position = None if recipe.header is False else _find_header(rows, recipe.header)
     if position is None:
         first = next((line for line, cells in rows if _filled(cells) > 1), rows[0][0])
@@ -96,6 +97,13 @@ def _parse(lines: list[str], start: int, separator: str, quotes: bool | None) ->
     return parse
 
 
+def _widened(cells: list[str], parse: _Parse) -> list[str]:
+    """A header may be one name short: rows end in a separator, or begin with a row name, as R writes them."""
+    if len(cells) != parse.width - 1 or _known_names(cells) < 2:
+        return cells
+    return ["row", *cells] if parse.rows[-1][1][-1] else [*cells, ""]
+
+
 def _most_plausible(parses: list[_Parse]) -> _Parse:
     """Dates and titles hold spaces, so a space separates only when nothing else does."""
     firm = [
@@ -111,10 +119,27 @@ def _as_lists(parses: list[_Parse], recipe: Recipe) -> Layout | None:
     parse = max(parses, key=lambda parse: sum(len(cells) > 1 for _, cells in parse.rows))
     users = [cells[0] for _, cells in parse.rows]
     ragged = all(other.regularity < 0.9 for other in parses)
-    guessed = ragged and len(set(users)) == len(users) and not any(other.known_names() > 1 for other in parses)
+    guessed = (
+        (ragged or _one_pool(parse))
+        and len(set(users)) == len(users)
+        and not any(other.known_names() > 1 for other in parses)
+    )
     if not (guessed if recipe.lists is None else recipe.lists):
         return None
+    if parse.width == 2 and parse.regularity >= 0.9:
+        return None
     return Layout(parse.separator, False, parse.rows[0][0] + bool(recipe.header), None, 2, lists=True)
+
+
+def _one_pool(parse: _Parse) -> bool:
+    """Whether the fields after the first all hold the same kind of id, as in top-k lists of one length."""
+    items = [cells[1:] for _, cells in parse.rows if len(cells) == parse.width]
+    if parse.width < 4 or len(items) < 3 or any(len(set(row)) < len(row) for row in items):
+        return False
+    later = {item for row in items for item in row[1:]}
+    earlier = {item for row in items for item in row[:-1]}
+    recur = min(sum(row[0] in later for row in items), sum(row[-1] in earlier for row in items))
+    return recur > 0.2 * len(items) or parse.width > 10
 
 
 def _filled(cells: list[str]) -> int:

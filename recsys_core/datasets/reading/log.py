@@ -7,12 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recsys_core.datasets.arrays import present
 from recsys_core.datasets.ids import saved_as_floats, without_float_endings
 from recsys_core.datasets.ledger import Drop
 from recsys_core.datasets.reading import cells, guessing, names
 from recsys_core.datasets.reading.cells import Coded, Encoder
 from recsys_core.datasets.reading.sources import Sources
-from recsys_core.datasets.reading.tables import Table
+from recsys_core.datasets.reading.tables import Table, UnfoldedTable
 from recsys_core.datasets.reading.times import NO_TIME, TimeReader, time_reader
 from recsys_core.datasets.recipe import LOG_ROLES, NO_COLUMN, Recipe, Role
 from recsys_core.datasets.vocabulary import TEST, TRAIN, VALIDATION, Clock, show_time
@@ -62,41 +63,85 @@ def read_log(sources: Sources, recipe: Recipe, progress: Progress = silent) -> L
     columns = guessing.guess_log_columns(table, recipe)
     roles = guessing.guess_roles(table, "log", recipe, taken=list(columns.values()))
     roles = {column: role for column, role in roles.items() if role not in ("ignore", "id")}
-    times = _time_reader(table, columns["time"], recipe) if "time" in columns else None
-    wanted = {role: column for role, column in columns.items() if role != "time"} | {f":{c}": c for c in roles}
-    encoders = {key: Encoder() for key in wanted}
-    parts = [(part, t) for part, t in ((TRAIN, table), (VALIDATION, sources.validation), (TEST, sources.test)) if t]
+    wanted = columns | {f":{column}": column for column in roles}
+    files = [(TRAIN, table, wanted)]
+    for part, other in ((VALIDATION, sources.validation), (TEST, sources.test)):
+        files += [(part, other, _same_columns(other, table, wanted))] if other else []
+    columns = {role: here[role] for _, _, here in reversed(files) for role in here if role in LOG_ROLES}
+    encoders = {key: Encoder() for key in (columns | wanted) if key != "time"}
     given: list[np.ndarray] = []
-    lacking: dict[int, set[str]] = {}
-    for part, source in parts:
-        here = wanted | columns if source is table else _same_columns(source, wanted | columns, recipe)
-        lacking[part] = set(columns) - set(here)
+    times = _Times(recipe.date_order)
+    for part, source, here in files:
+        source = one_item_per_row(source, here["item"], recipe)
+        reader, rows = times.reader_for(source, here["time"]) if "time" in here else None, 0
         for batch in source.scan(list(here.values())):
-            rows = len(batch[here["item"]])
-            arrays = {key: batch[here[key]] if key in here else pa.nulls(rows, pa.string()) for key in wanted | columns}
-            spread(lambda job: job[0].add(job[1]), [(encoders[key], arrays[key]) for key in wanted])
-            if times:
-                times.read(arrays["time"])
-            given.append(np.full(rows, part, dtype=np.int8))
-            progress(Update(f"Reading {source.name}: {sum(map(len, given)):,} rows"))
-        if not given or given[-1][0] != part:
+            nothing = pa.nulls(len(batch[here["item"]]), pa.string())
+            spread(
+                lambda job: job[0].add(job[1]),
+                [(one, batch.get(here.get(key, ""), nothing)) for key, one in encoders.items()],
+            )
+            if reader:
+                reader.read(batch[here["time"]])
+            rows += len(nothing)
+            progress(Update(f"Reading {source.name}: {rows:,} rows"))
+        if not rows:
             raise TailscopeError(f"{source.name} has no rows of data.")
+        given.append(np.full(rows, part, dtype=np.int8))
+        times.add(reader, rows)
     coded = dict(zip(encoders, spread(Encoder.finish, encoders.values()), strict=True))
     inline = {column: (role, coded.pop(f":{column}")) for column, role in roles.items()}
-    log = Log(table.name, columns, coded, inline, np.concatenate(given), [t.rejected for _, t in parts if t.rejected])
-    log.guesses = {role: columns.get(role, NO_COLUMN) for role in LOG_ROLES}
-    _settle_ids(log, recipe)
-    _settle_times(log, times, recipe, [part for part in lacking if "time" in lacking[part]])
+    rejected = [source.rejected for _, source, _ in files if source.rejected]
+    log = Log(table.name, columns, coded, inline, np.concatenate(given), rejected, notes=times.notes)
+    log.guesses = {role: wanted.get(role, NO_COLUMN) for role in LOG_ROLES}
+    log.guesses |= {"date_order": times.date_order} if times.date_order else {}
+    if times.parts:
+        log.time, log.clock = np.concatenate(times.parts), times.clock
+    elif recipe.ordered:
+        log.time, log.clock = np.arange(len(log), dtype=np.int64), "order"
+    _settle_ids(log)
+    _settle_users(log, recipe)
     _settle_values(log, recipe, table.may_use_decimal_commas)
     pa.default_memory_pool().release_unused()
     return log
 
 
-def _time_reader(table: Table, column: str, recipe: Recipe) -> TimeReader:
-    reader = time_reader(column, table.sample[column], recipe.date_order)
-    if reader is None:
-        raise _unreadable_times(column, next((cell for cell in table.sample[column] if cell), ""))
-    return reader
+def one_item_per_row(table: Table, item_column: str, recipe: Recipe) -> Table:
+    holds_lists = not table.is_lists and (
+        guessing.holds_lists(table, item_column) if recipe.lists is None else recipe.lists
+    )
+    return UnfoldedTable(table, item_column) if holds_lists else table
+
+
+@dataclass
+class _Times:
+    """The time columns of a log's files, each of which may be spelt in its own way."""
+
+    date_order: str | None
+    clock: Clock | None = None
+    parts: list[np.ndarray] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def reader_for(self, table: Table, column: str) -> TimeReader:
+        reader = time_reader(column, table.sample[column], self.date_order)
+        if reader is None:
+            raise _unreadable_times(column, next((cell for cell in table.sample[column] if cell), ""))
+        if self.clock not in (None, reader.clock):
+            raise TailscopeError(f"The log's times are {self.clock}s, but those of {table.name} are {reader.clock}s.")
+        self.clock = reader.clock
+        return reader
+
+    def add(self, reader: TimeReader | None, rows: int) -> None:
+        if reader is None:
+            # A held-out file needs no times of its own: it comes after everything else.
+            self.parts += [np.full(rows, max(part.max() for part in self.parts))] if self.parts else []
+            return
+        times, reading = reader.finish()
+        self.parts.append(times)
+        self.date_order = self.date_order if reading == "plain" else reading
+        if unreadable := reader.unreadable[reading]:
+            if (times == NO_TIME).sum() > max(2, MOST_UNREADABLE_TIMES * rows):
+                raise _unreadable_times(reader.column, unreadable[0])
+            self.notes.append(f"Not read as times: {listed(map(repr, dict.fromkeys(unreadable)), most=3)}.")
 
 
 def _unreadable_times(column: str, example: str) -> TailscopeError:
@@ -106,23 +151,53 @@ def _unreadable_times(column: str, example: str) -> TailscopeError:
     )
 
 
-def _same_columns(table: Table, wanted: dict[str, str], recipe: Recipe) -> dict[str, str]:
-    """A test file's columns: those named as in the log, and otherwise its own guess."""
-    same = {key: found for key, column in wanted.items() if (found := names.find(table.columns, column))}
-    if table.has_header and all(role in same for role in ("user", "item") if role in wanted):
-        return same
-    own = guessing.guess_log_columns(table, Recipe(date_order=recipe.date_order))
-    return {role: column for role, column in own.items() if role in wanted} | ({} if table.has_header else same)
+def _same_columns(table: Table, log: Table, wanted: dict[str, str]) -> dict[str, str]:
+    """A held-out file's columns: those named or placed as in the log, and for the rest its own guess."""
+    if not table.has_header and len(table.columns) == len(log.columns):
+        return {key: table.columns[log.columns.index(column)] for key, column in wanted.items()}
+    same = {
+        key: found
+        for key, column in wanted.items()
+        if table.has_header and (found := names.find(table.columns, column))
+    }
+    own = guessing.guess_log_columns(table, Recipe(**{role: same[role] for role in LOG_ROLES if role in same}))
+    if "user" in wanted and "user" not in own:
+        raise TailscopeError(
+            f"{table.name} needs the log's user column, {wanted['user']}. It has {listed(table.columns)}."
+        )
+    # Its labels count even if the log has none, since a row labelled 0 must not become a target.
+    has_labels = names.rank(own.get("value", ""), "label") is not None
+    return same | {role: column for role, column in own.items() if role in wanted or (role == "value" and has_labels)}
 
 
-def _settle_ids(log: Log, recipe: Recipe) -> None:
-    for role in ("user", "item"):
-        if role in log.coded and saved_as_floats(log.coded[role].values):
-            example = log.coded[role].values[0].as_py()
-            log.coded[role] = log.coded[role].renamed(without_float_endings(log.coded[role].values))
+def _settle_ids(log: Log) -> None:
+    for role in sorted(log.coded.keys() & {"user", "item"}):
+        column = log.coded[role]
+        floats = np.zeros(len(column.values), dtype=bool)
+        if pc.any(pc.ends_with(column.values, ".0")).as_py():
+            for part in np.unique(log.given):
+                in_file = present(column.codes[log.given == part], len(floats))
+                floats |= in_file & saved_as_floats(column.values.filter(in_file))
+        if floats.any():
+            log.coded[role] = column.renamed(pc.if_else(floats, without_float_endings(column.values), column.values))
+            example = column.values[int(floats.argmax())].as_py()
             log.notes.append(
                 f"The {role} ids were saved as decimals, such as {example}, and are read as whole numbers."
             )
+    if "basket" in log.coded:
+        baskets = log.coded["basket"].values
+        log.coded["basket"] = log.coded["basket"].renamed(
+            pc.if_else(cells.is_missing(baskets.to_pandas()), "", baskets)
+        )
+
+
+def _settle_users(log: Log, recipe: Recipe) -> None:
+    if "user" in log.coded and len((user := log.coded["user"]).values) > 10:
+        # Ids are text, so NA may be someone. But not the busiest user of all.
+        busiest = user.values[int(np.bincount(user.codes + 1)[1:].argmax())]
+        if busiest.as_py().lower() in cells.MISSING_MARKS:
+            log.coded["user"] = user.renamed(pc.if_else(pc.equal(user.values, busiest), "", user.values))
+            log.notes.append(f"{busiest.as_py()} in the user column is read as no user.")
     if "user" not in log.coded:
         log.coded["user"] = log.coded.pop("basket")
         log.notes.append(f"There is no user column, so each {log.columns['basket']} stands in for a user.")
@@ -135,23 +210,6 @@ def _settle_ids(log: Log, recipe: Recipe) -> None:
         ids = pa.concat_arrays([user.values, pc.binary_join_element_wise(prefix, basket.values, nothing)])
         log.coded["user"] = Coded(np.where(guest, basket.codes + len(user.values), user.codes), ids)
         log.notes.append(f"In {guest.sum():,} rows without a user, {log.columns['basket']} stands in.")
-
-
-def _settle_times(log: Log, reader: TimeReader | None, recipe: Recipe, parts_without: list[int]) -> None:
-    if reader is None:
-        if recipe.ordered:
-            log.time, log.clock = np.arange(len(log), dtype=np.int64), "order"
-        return
-    log.clock = reader.clock
-    log.time, reading = reader.finish()
-    if reading != "plain":
-        log.guesses["date_order"] = reading
-    if unreadable := reader.unreadable[reading]:
-        if (log.time == NO_TIME).sum() > max(2, MOST_UNREADABLE_TIMES * len(log)):
-            raise _unreadable_times(reader.column, unreadable[0])
-        log.notes.append(f"Not read as times: {listed(map(repr, dict.fromkeys(unreadable)), most=3)}.")
-    # A held-out file needs no times of its own: it comes after everything else.
-    log.time[np.isin(log.given, parts_without)] = log.time.max()
 
 
 def _settle_values(log: Log, recipe: Recipe, doubt_points: bool) -> None:
@@ -173,3 +231,7 @@ def _settle_values(log: Log, recipe: Recipe, doubt_points: bool) -> None:
         spellings: pd.Series = cells.usual_spellings(event.series(), uses)
         log.coded["event"] = event.renamed(pa.array(spellings, event.values.type))
         log.guesses["purchase"] = recipe.purchase or guessing.guess_purchase(list(spellings)) or NO_COLUMN
+        if log.guesses["purchase"] == NO_COLUMN and recipe.purchase is None:
+            log.notes.append(
+                f"No event type is named like a purchase, so all count as one: {listed(sorted(set(spellings)))}."
+            )

@@ -4,20 +4,22 @@ import re
 
 _NAMES = {
     "user": "user customer client member visitor shopper buyer account reviewer reader listener player student "
-    "learner subscriber profile person uid cust usr username useruuid authorid email 사용자 고객 회원 유저",
+    "learner subscriber profile person uid cust usr username useruuid authorid email device cookie "
+    "anonymous 사용자 고객 회원 유저",
     "item": "item product sku stockcode asin parentasin movie film article book isbn track song artist album video "
     "game app content listing business venue poi place location hotel restaurant recipe anime news post course job ad "
-    "iid pid prod goods 상품 아이템 영화",
+    "iid pid prod goods items products 상품 아이템 영화",
     "time": "timestamp datetime eventtime eventtimestamp time date invoicedate orderdate ordertime purchasedate "
     "transactiondate eventdate createdat created occurredat ts tdat unixreviewtime unixtime epoch when day period "
     "week month step 일시 날짜 시간 주문일",
     "rating": "rating ratings rate stars star overall score bookrating userrating reviewscore 평점 별점",
-    "amount": "quantity qty amount units count counts plays playcount listens listencount weight views clicks hours "
+    "amount": "quantity qty quantityordered orderquantity lineitemquantity units amount count counts plays playcount "
+    "listens listencount weight views clicks hours "
     "playtime 수량",
     "label": "label clicked click isclick liked like purchased bought interaction relevance target",
     "value": "value",
     "rank": "rank position pos ranking",
-    "prediction": "score prediction pred predictedscore probability prob relevance rating",
+    "prediction": "score prediction pred predictedscore predictedrating est estimate probability prob relevance",
     "event": "eventtype event eventname action actiontype behavior behaviour behaviortype interactiontype activity",
     "basket": "order invoice basket cart receipt transaction session visit 주문",
     "price": "unitprice price itemprice productprice saleprice 가격 단가",
@@ -32,6 +34,7 @@ _NAMES = {
 VOCABULARY = {role: tuple(names.split()) for role, names in _NAMES.items()}
 _ID_ENDING = re.compile(r"(uuid|id|idx|index|no|nr|num|number|code|key|번호|코드)$")
 _TAKES_ID_ENDING = {"user", "item", "basket", "category"}
+_ABOUT_SOMETHING_ELSE = {"category", "type", "group", "segment", "status", "zip", "country", "brand", "first", "last"}
 _RECBOLE_TYPE = re.compile(r":(token|float)(_seq)?$")
 
 
@@ -43,7 +46,7 @@ def simplify(name: str) -> str:
 def rank(name: str, role: str) -> float | None:
     """How well `name` fits `role`: lower is better, and None is not at all."""
     known = VOCABULARY[role]
-    simple = simplify(re.sub(r"\(.*\)", "", name))
+    simple = simplify(name if role == "amount" else re.sub(r"\(.*\)", "", name))
     stem = _ID_ENDING.sub("", simple)
     if role in _TAKES_ID_ENDING and stem != simple and stem in known:
         # Beside `item`, `item_id` is the id; beside `category_id`, `category` is the readable one.
@@ -54,6 +57,18 @@ def rank(name: str, role: str) -> float | None:
 def best(columns: list[str], role: str) -> list[str]:
     ranks = {column: place for column in columns if (place := rank(column, role)) is not None}
     return sorted(ranks, key=ranks.__getitem__)
+
+
+def hinting(columns: list[str], role: str) -> list[str]:
+    """Longer names that end like an id of this role, such as `customer_unique_id`, `Lineitem sku` or `Customer Name`."""
+    found = {}
+    for column in columns:
+        words = re.findall(r"[^\W_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", column).casefold())
+        mentions = [VOCABULARY[role].index(word) for word in words if word in VOCABULARY[role]]
+        is_id = bool(words) and bool(_ID_ENDING.fullmatch(words[-1]) or words[-1] in (*VOCABULARY[role], "ids"))
+        if mentions and (is_id or words[-1] == "name") and not set(words) & _ABOUT_SOMETHING_ELSE:
+            found[column] = (not is_id, min(mentions))
+    return sorted(found, key=found.__getitem__)
 
 
 def is_known(name: str) -> bool:

@@ -3,6 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PurePosixPath
@@ -13,7 +14,7 @@ from scipy import sparse
 
 from recsys_core.datasets.reading import containers, names
 from recsys_core.datasets.reading.containers import Member
-from recsys_core.datasets.reading.tables import FrameTable, ParquetTable, Table, reading
+from recsys_core.datasets.reading.tables import FrameTable, JoinedTable, ParquetTable, Table, reading
 from recsys_core.datasets.reading.text_tables import open_text
 from recsys_core.datasets.recipe import Recipe
 from recsys_core.errors import TailscopeError
@@ -23,12 +24,12 @@ Source: TypeAlias = str | PathLike[str] | IO[bytes] | pd.DataFrame | sparse.spar
 
 # What publishers call their files, best first. Each pattern is matched against a whole lower-case file name.
 _FILE_NAMES = {
-    "log": [r".*\.inter", r"u\.data", r"user_artists\..*", r".*(rating|rates|interaction).*", r"train(ing)?(\..*)?",
+    "log": [r".*\.inter", r"u\.data", r"user_artists\..*", r".*(rating|rates|interaction).*", r"(.*[._-])?train(ing)?(\..*)?",
             r".*(event|log|order|transaction|purchase|click).*"],
     "items": [r".*\.item", r"(.*[-_ ])?(movie|item|product|artist|book|article|genre|catalog(ue)?)s?(\..*)?"],
     "users": [r".*\.user", r"(.*[-_ ])?(user|customer|member)s?(\..*)?"],
-    "test": [r"test(\..*)?"],
-    "validation": [r"(val|valid|validation)(\..*)?"],
+    "test": [r"test|(.*[._-])?test\..*"],
+    "validation": [r"(.*[._-])?(val|valid|validation)(\..*)?"],
 }  # fmt: skip
 _NOT_A_TABLE = re.compile(r"(readme|licen[cs]e).*|u\.genre|.*\.(md|pdf|html?|png|jpe?g|sh|pl|py|docx?)")
 
@@ -42,6 +43,8 @@ class Sources:
     test: Table | None = None
     member_names: list[str] = field(default_factory=list)
     """The other choices for the log, where it came from an archive or a workbook."""
+
+    notes: list[str] = field(default_factory=list)
 
     def check_columns_exist(self, wanted: Iterable[str]) -> None:
         columns = [column for table in (self.log, *self.items, *self.users) for column in table.columns]
@@ -69,7 +72,10 @@ def open_sources(
         sources = Sources(open_table(log, recipe, scratch))
 
     def tables(given: Sequence[Source], role: str, options: Recipe) -> list[Table]:
-        found = [] if given else _named(beside, role)
+        found = _named(beside, role)
+        beside[:] = [member for member in beside if member not in found]
+        if given or (role in ("test", "validation") and "train" not in sources.log.name.lower()):
+            found = []
         return [open_table(source, options, scratch, role) for source in given] + [
             _open_member(member, options, scratch) for member in found
         ]
@@ -77,12 +83,32 @@ def open_sources(
     table_recipe = Recipe(encoding=recipe.table_encoding, lists=False, names=recipe.names, quotes=recipe.quotes)
     sources.items = tables(items, "items", table_recipe)
     sources.users = tables(users, "users", table_recipe)
-    part_recipe = recipe.with_options(lists=sources.log.is_lists, skip=None)
+    part_recipe = recipe.with_options(lists=sources.log.is_lists or None, skip=None)
     sources.test = next(iter(tables([] if test is None else [test], "test", part_recipe)), None)
     sources.validation = next(iter(tables([] if validation is None else [validation], "validation", part_recipe)), None)
+    if recipe.member is None:
+        _join_the_rest(sources, beside, recipe, scratch)
     if sources.validation and not sources.test:
         raise TailscopeError("A validation file needs a test file too.")
     return sources
+
+
+def _join_the_rest(sources: Sources, rest: list[Member], recipe: Recipe, scratch: Path) -> None:
+    """A log may be spread over sheets or files, such as one for each month. They show by having the same header."""
+    same, unread = [], []
+    for member in rest:
+        table = None
+        if sources.log.has_header and not sources.log.is_lists and "train" not in _base(member):
+            with suppress(TailscopeError):
+                table = _open_member(member, recipe, scratch)
+        if table and table.columns == sources.log.columns:
+            same.append(table)
+        else:
+            unread.append(member.name)
+    if same:
+        sources.log = JoinedTable([sources.log, *same])
+    if unread:
+        sources.notes.append(f"Not read: {listed(unread, most=5)}.")
 
 
 def open_table(source: Source, recipe: Recipe, scratch: Path, role: str = "log") -> Table:
@@ -129,6 +155,8 @@ def _named(members: list[Member], role: str) -> list[Member]:
 
 def _choose_log(members: list[Member], wanted: str | None) -> Member:
     if wanted is None:
+        held_out = _named(members, "test") + _named(members, "validation")
+        members = [member for member in members if member not in held_out] or members
         return max(_named(members, "log") or members, key=lambda member: member.size)
     for member in members:
         if wanted == member.name or wanted.lower() == _base(member):

@@ -49,6 +49,7 @@ class Table(ABC):
         """How the file was understood, in words."""
         self.has_header = has_header
         self.is_lists = False
+        self.list_columns: set[str] = set()
         self.may_use_decimal_commas = False
         self.rejected: Drop | None = None
         """Rows that could not be cut into fields, known after a whole scan."""
@@ -90,10 +91,14 @@ def _distinct_names(columns: list[str]) -> list[str]:
     ]
 
 
+def _is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
 def _as_text(array: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
-    if pa.types.is_list(array.type) or pa.types.is_large_list(array.type):
+    if _is_list(array.type) and not pa.types.is_nested(array.type.value_type):
         return pc.binary_join(pc.cast(array, pa.list_(pa.string())), "|")
     if pa.types.is_floating(array.type):
         # Arrow would write a large id or time held as a float with an exponent.
@@ -102,6 +107,8 @@ def _as_text(array: pa.Array) -> pa.Array:
         return pc.if_else(pc.is_nan(array), None, pc.if_else(whole, digits, pc.cast(array, pa.string())))
     if pa.types.is_timestamp(array.type):
         array = pc.cast(array, pa.timestamp(array.type.unit))
+    if "binary" in str(array.type) and not pa.types.is_nested(array.type):
+        return pa.array([value and value.decode(errors="backslashreplace") for value in array.to_pylist()], pa.string())
     if pa.types.is_nested(array.type) or isinstance(array.type, pa.BaseExtensionType):
         return pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
     return pc.cast(array, pa.string())
@@ -112,20 +119,27 @@ class ParquetTable(Table):
         self.path = path
         with pq.ParquetFile(path) as file:
             limits.check_rows(name, file.metadata.num_rows)
-            self.fields = file.schema_arrow.names
+            schema = file.schema_arrow.empty_table().flatten().schema
+        self.fields = schema.names
         super().__init__(name, self.fields, "Parquet")
+        self.list_columns = {column for column, kind in zip(self.columns, schema.types, strict=True) if _is_list(kind)}
 
     def _scan(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
         wanted = [self.fields[position] for position in positions]
         with pq.ParquetFile(self.path) as file:
             for batch in file.iter_batches(rows, columns=wanted):
-                yield [_as_text(batch.column(field)) for field in wanted]
+                flat = pa.table(batch).flatten()
+                yield [_as_text(flat[field].combine_chunks()) for field in wanted]
 
 
 class FrameTable(Table):
     def __init__(self, name: str, frame: pd.DataFrame) -> None:
         self.frame = frame.reset_index() if any(frame.index.names) else frame
         super().__init__(name, [str(column) for column in self.frame.columns], "a data frame")
+        first = self.frame.head(1).to_numpy().ravel()
+        self.list_columns = {
+            name for name, cell in zip(self.columns, first, strict=False) if pd.api.types.is_list_like(cell)
+        }
 
     def _scan(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
         for start in range(0, len(self.frame), rows):
@@ -139,3 +153,40 @@ class FrameTable(Table):
         return (
             _as_text(pa.chunked_array([pa.array(column)]).combine_chunks()) if len(column) else pa.array([], "string")
         )
+
+
+class JoinedTable(Table):
+    """Several files or sheets with the same columns, one after another."""
+
+    def __init__(self, tables: list[Table]) -> None:
+        self.tables, first = tables, tables[0]
+        super().__init__(listed((table.name for table in tables), most=4), first.columns, first.form)
+        self.may_use_decimal_commas, self.list_columns = first.may_use_decimal_commas, first.list_columns
+
+    def _scan(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
+        for table in self.tables:
+            yield from table._scan(positions, rows)
+        if drops := [table.rejected for table in self.tables if table.rejected]:
+            self.rejected = drops[0].model_copy(update={"rows": sum(drop.rows for drop in drops)})
+
+
+class UnfoldedTable(Table):
+    """A table with a list of items in each cell of `column`, as one row for each item."""
+
+    def __init__(self, table: Table, column: str) -> None:
+        super().__init__(table.name, table.columns, table.form, table.has_header)
+        self.table, self.position, self.is_lists = table, table.columns.index(column), True
+        self.may_use_decimal_commas = table.may_use_decimal_commas
+        marks = [mark for mark in "|,;" if table.sample[column].str.contains(mark, regex=False).any()]
+        self.mark = "|" if column in table.list_columns else next(iter(marks), " ")
+
+    def _scan(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
+        wanted = list(dict.fromkeys([self.position, *positions]))
+        for arrays in self.table._scan(wanted, max(rows // 20, 1)):
+            lists = pc.split_pattern(pc.utf8_trim(arrays[0], "[] "), self.mark)
+            unfolded = [
+                pc.utf8_trim(pc.list_flatten(lists), "\"' "),
+                *(array.take(pc.list_parent_indices(lists)) for array in arrays[1:]),
+            ]
+            yield [unfolded[wanted.index(position)] for position in positions]
+        self.rejected = self.table.rejected

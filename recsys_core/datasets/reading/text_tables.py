@@ -58,7 +58,7 @@ def _encoding(name: str, head: bytes, named: str | None) -> str:
     if named:
         try:
             b"\n\n".decode(named, errors="replace")
-        except LookupError:
+        except (LookupError, UnicodeError):
             raise TailscopeError(f"There is no text encoding called {named!r}.") from None
         return codecs.lookup(named).name
     matches = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1.0)
@@ -152,13 +152,26 @@ class JsonTable(Table):
         # A line that is not JSON becomes an empty row, which the ledger counts.
         self.options = "format = 'array'" if is_array else "format = 'newline_delimited', ignore_errors = true"
         with database() as connection:
-            query = f"SELECT * FROM read_json(?, {self.options}, records = true, maximum_depth = 1) LIMIT 0"
-            self.fields = [column[0] for column in connection.execute(query, [str(path)]).description]
-        super().__init__(name, self.fields, f"{encoding}, JSON")
+            query = f"SELECT * FROM read_json(?, {self.options}, records = true, maximum_depth = 2) LIMIT 0"
+            schema = connection.sql(query, params=[str(path)]).to_arrow_table().schema
+        # An object inside a record brings its own fields, as in properties.product_id.
+        self.fields = [
+            (field.name, inner)
+            for field in schema
+            for inner in ([child.name for child in field.type] if pa.types.is_struct(field.type) else [None])
+        ]
+        super().__init__(name, [".".join(filter(None, field)) for field in self.fields], f"{encoding}, JSON")
 
     def _scan(self, positions: list[int], rows: int) -> Iterator[list[pa.Array]]:
-        columns = {self.fields[position]: "VARCHAR" for position in positions}
+        fields = [self.fields[position] for position in positions]
+        outer = list(dict.fromkeys(name for name, _ in fields))
+        parameters: dict[str, object] = {"path": str(self.path), "columns": dict.fromkeys(outer, "VARCHAR")}
+        cells = []
+        for n, (name, inner) in enumerate(fields):
+            cell = f"#{outer.index(name) + 1}"
+            cells.append(f"TRY(json_extract_string({cell}, $p{n})) AS c{n}" if inner else f"{cell} AS c{n}")
+            parameters |= {f"p{n}": "/" + inner.replace("~", "~0").replace("/", "~1")} if inner else {}
+        query = f"SELECT {', '.join(cells)} FROM read_json($path, {self.options}, records = true, columns = $columns)"
         with database() as connection:
-            query = f"SELECT * FROM read_json(?, {self.options}, records = true, columns = ?)"
-            for batch in connection.sql(query, params=[str(self.path), columns]).to_arrow_reader(rows):
+            for batch in connection.sql(query, params=parameters).to_arrow_reader(rows):
                 yield batch.columns

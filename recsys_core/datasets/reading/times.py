@@ -17,14 +17,27 @@ from recsys_core.errors import TailscopeError
 
 NO_TIME = np.iinfo(np.int64).min
 
+_SINCE_1990 = 631_152_000 * SECOND
 _NUMBER = r"[-+]?\d+([.,]\d*)?([eE][-+]?\d+)?"
 _ISO = r"\d{4}[-/]\d{1,2}[-/]\d{1,2}([T ]+\d{1,2}:\d\d(:\d\d(\.\d+)?)?)? ?(Z|UTC|[-+]\d\d:?(\d\d)?)?"
-_TIMES_OF_DAY = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S %z", " %H:%M:%S%z"]
+_TIMES_OF_DAY = [
+    "",
+    " %H:%M",
+    " %H:%M:%S",
+    " %H:%M:%S.%n",
+    " %H:%M:%S,%n",
+    " %I:%M %p",
+    " %I:%M:%S %p",
+    " %H:%M:%S %z",
+    " %H:%M:%S%z",
+]
+_TIMES_OF_DAY += [f",{time}" for time in (" %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")]
 _YEARS = ("%y", "%Y")
 _DATES = {
     "day-first": [f"%d{mark}%m{mark}{year}" for mark in "/.-" for year in _YEARS],
     "month-first": [f"%m{mark}%d{mark}{year}" for mark in "/.-" for year in _YEARS],
     "plain": [
+        *("%d/%b/%Y:%H:%M:%S %z", "%a %b %d %H:%M:%S %z %Y", "%Y%m%dT%H%M%SZ", "%Y%m%dT%H%M%S"),
         *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y. %m. %d.", "%Y. %m. %d", "%Y년 %m월 %d일", "%Y-%m", "%a, %d %b %Y"),
         *(f"%d{mark}{month}{mark}{year}" for mark in " -" for month in ("%b", "%B") for year in _YEARS),
         *(f"{month} %d{comma} %Y" for month in ("%b", "%B") for comma in (",", "")),
@@ -56,14 +69,17 @@ class TimeReader:
     cast_to: pa.DataType | None = None
     unit: int = 1
     """Nanoseconds in one step of `cast_to`."""
+    mixed_units: bool = False
+    """Each number's size tells its unit, as it does for present-day epoch times."""
 
     def read(self, texts: pa.Array) -> None:
         if self.cast_to:
             # Arrow is ten times faster on a batch in which every cell is in the plainest form, and refuses any other.
             with suppress(pa.ArrowInvalid):
                 times = pc.multiply_checked(texts.cast(self.cast_to).cast(pa.int64()), self.unit)
-                self.batches["plain"].append(times.fill_null(NO_TIME).to_numpy())
-                return
+                if not (self.mixed_units and pc.any(pc.less(times, _SINCE_1990)).as_py()):
+                    self.batches["plain"].append(times.fill_null(NO_TIME).to_numpy())
+                    return
         with database() as connection:
             connection.register("texts", pa.table({"raw": texts}))
             for reading, expression in self.expressions.items():
@@ -125,25 +141,28 @@ def time_reader(column: str, sample: pd.Series, date_order: str | None = None) -
     return TimeReader(column, "date", expressions, example=str(filled.iloc[0]))
 
 
+def _with_times(date: str) -> list[str]:
+    return [date] if "%H" in date else [date + time for time in _TIMES_OF_DAY]
+
+
 def _swapped(date: str) -> str:
     return date.translate(str.maketrans("dm", "md"))
 
 
 def _from_spellings(dates: list[str]) -> str:
-    formats = [date + time for date in dates for time in _TIMES_OF_DAY]
+    formats = [spelling for date in dates for spelling in _with_times(date)]
     if not formats:
         return _FROM_ISO
     # Formats with nanoseconds or an offset give other types than the rest, so each kind is tried apart.
-    kinds = [[f for f in formats if f[-2:] == end] for end in ("%n", "%z")]
-    kinds.insert(0, [f for f in formats if f[-2:] not in ("%n", "%z")])
-    attempts = [_IN_RANGE.format(f"try_strptime(t, {kind})") for kind in kinds]
+    kinds = [[f for f in formats if ("%n" in f, "%z" in f) == kind] for kind in ((0, 0), (1, 0), (0, 1))]
+    attempts = [_IN_RANGE.format(f"try_strptime(t, {kind})") for kind in kinds if kind]
     return f"coalesce({', '.join(attempts)}, CASE WHEN regexp_matches(t, '^\\d{{4}}') THEN {_FROM_ISO} END)"
 
 
 def _spellings(texts: pd.Series) -> tuple[list[str], float]:
     """The date formats that occur among `texts`, and the share of them that some format reads."""
     dates = [date for group in _DATES.values() for date in group]
-    tests = [f"year(try_strptime(t, {[date + time for time in _TIMES_OF_DAY]})) > 1677" for date in dates]
+    tests = [f"year(try_strptime(t, {_with_times(date)})) > 1677" for date in dates]
     with database() as connection:
         connection.register("texts", pa.table({"t": pa.array(texts)}))
         fits = connection.execute(f"SELECT {', '.join(f'coalesce(TRY({test}), false)' for test in tests)} FROM texts")
@@ -153,9 +172,9 @@ def _spellings(texts: pd.Series) -> tuple[list[str], float]:
 
 
 def _number_reader(column: str, numbers: pd.Series) -> TimeReader:
-    for digits, spelling in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
+    for digits, spelling in ((8, "%Y%m%d"), (10, "%Y%m%d%H"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
         dates = pd.to_datetime(numbers.astype(str).str.removesuffix(".0"), format=spelling, errors="coerce")
-        if (dates.dt.year.between(1900, 2100) & (numbers >= 10 ** (digits - 1))).mean() > 0.95:
+        if (dates.dt.year.between(1900, 2100) & (numbers // 10 ** (digits - 1)).between(1, 2)).mean() > 0.95:
             parsed = f"try_strptime(split_part(t, '.', 1), '{spelling}')"
             return TimeReader(column, "date", {"plain": _IN_RANGE.format(parsed)})
     typical = float(numbers.abs().median())
@@ -165,8 +184,14 @@ def _number_reader(column: str, numbers: pd.Series) -> TimeReader:
         seconds = "round((replace(t, ',', '.')::DOUBLE - 25569) * 86400)::BIGINT"
         return TimeReader(column, "date", {"plain": f"{seconds} * {SECOND}"})
     unit = next((10**power for power in (9, 6, 3) if typical < 9 * 10 ** (18 - power)), 1)
-    exact = f"CASE WHEN regexp_matches(t, '[.,eE]') THEN ({decimal} * {unit})::BIGINT ELSE t::BIGINT * {unit} END"
-    return TimeReader(column, "date" if typical > 1e8 else "period", {"plain": exact}, cast_to=pa.int64(), unit=unit)
+    mixed = typical * unit > _SINCE_1990
+    by_size = " ".join(
+        f"WHEN abs(replace(t, ',', '.')::DOUBLE) < 9e{18 - power} THEN {10**power}" for power in (9, 6, 3)
+    )
+    factor = f"(CASE {by_size} ELSE 1 END)" if mixed else unit
+    exact = f"CASE WHEN regexp_matches(t, '[.,eE]') THEN ({decimal} * {factor})::BIGINT ELSE t::BIGINT * {factor} END"
+    clock: Clock = "date" if typical > 1e8 else "period"
+    return TimeReader(column, clock, {"plain": exact}, cast_to=pa.int64(), unit=unit, mixed_units=mixed)
 
 
 def parse_bound(text: str, clock: Clock, is_end: bool) -> int:
