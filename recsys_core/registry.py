@@ -1,24 +1,35 @@
-"""Every model and recipe by name. A model in `MODELS` is on every page, the command line and the contract tests."""
+"""Every model and recipe by name. A model listed here is on every page, the command line and the contract tests."""
+
+from pkgutil import resolve_name
 
 from recsys_core.errors import TailscopeError
-from recsys_core.models import bpr, buy_again, ease, ials, item_knn, lightgcn, popularity, trending
 from recsys_core.models.base import Model
-from recsys_core.self_supervision import presets
 
+_PLACES = (
+    "models.popularity.Popularity",
+    "models.trending.Trending",
+    "models.buy_again.BuyAgain",
+    "models.tfidf.TfIdf",
+    "models.content_classifier.ContentClassifier",
+    "models.item_knn.ItemKnn",
+    "models.user_knn.UserKnn",
+    "models.rp3beta.Rp3Beta",
+    "models.multi_hop.MultiHop",
+    "models.ease.Ease",
+    "models.pure_svd.PureSvd",
+    "models.funk_svd.FunkSvd",
+    "models.ials.Ials",
+    "models.bpr.Bpr",
+    "models.item2vec.Item2Vec",
+    "models.logistic_hybrid.LogisticHybrid",
+    "models.mult_vae.MultVae",
+    "models.sasrec.SasRec",
+    "models.lightgcn.LightGcn",
+    "self_supervision.presets.Sgl",
+    "self_supervision.presets.SimGcl",
+)
 MODELS: dict[str, type[Model]] = {
-    model.name: model
-    for model in (
-        popularity.Popularity,
-        trending.Trending,
-        buy_again.BuyAgain,
-        item_knn.ItemKnn,
-        ease.Ease,
-        ials.Ials,
-        bpr.Bpr,
-        lightgcn.LightGcn,
-        presets.Sgl,
-        presets.SimGcl,
-    )
+    model.name: model for model in (resolve_name(f"recsys_core.{place}") for place in _PLACES)
 }
 
 

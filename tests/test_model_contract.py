@@ -13,21 +13,34 @@ from recsys_core.registry import MODELS
 from recsys_core.workspace.run import BASELINES
 from tests.logs import frame, planted_items, planted_log, taste_of
 
-QUICK = {"steps": 40}
+QUICK = {"steps": 60}
 
 
 def quick(name):
     return {key: value for key, value in QUICK.items() if key in MODELS[name].settings_class.model_fields}
 
 
+def log_for(name, users=240):
+    """A model of ratings learns nothing from liked items alone, so it also gets disliked ones of other tastes."""
+    log = planted_log(users)
+    if MODELS[name].needs != "ratings":
+        return log
+    disliked = planted_log(users, seed=1)
+    disliked["item"] = np.random.default_rng(0).permutation(disliked["item"])
+    disliked = disliked[disliked["user"].map(taste_of) != disliked["item"].map(taste_of)]
+    return pd.concat([log.assign(rating=5), disliked.assign(rating=1)])
+
+
 def options_for(name):
-    return {"repeats": True, "split": "user-time"} if MODELS[name].needs == "repeats" else {}
+    return {"items": planted_items()} | (
+        {"repeats": True, "split": "user-time"} if MODELS[name].needs == "repeats" else {}
+    )
 
 
 @pytest.fixture(scope="module", params=MODELS)
 def run(request, tmp_path_factory):
     name, workspace = request.param, Workspace(tmp_path_factory.mktemp("contract"))
-    workspace.add("planted", planted_log(), items=planted_items(), **options_for(name))
+    workspace.add("planted", log_for(name), **options_for(name))
     return workspace.train("planted", name, **quick(name))
 
 
@@ -51,7 +64,8 @@ def test_lists_are_whole_ordered_and_hold_no_known_item(run):
     known = pd.concat([parts["train"], parts["validation"]])
     assert lists.merge(known).empty != run.dataset.info.recipe.repeats
     assert not lists.duplicated(["user", "item"]).any()
-    assert (lists.groupby("user").size() == 100).all()
+    open_items = 120 - known.groupby("user")["item"].nunique() * (not run.dataset.info.recipe.repeats)
+    assert lists.groupby("user").size().equals(open_items.clip(upper=100))
     assert lists.groupby("user")["score"].is_monotonic_decreasing.all()
 
 
@@ -82,6 +96,8 @@ def test_explains_its_own_scores(run):
             total = sum(part.value for part in explanation.contributions)
             assert total + explanation.remainder == pytest.approx(explanation.score)
             assert explanation.remainder_means or total == pytest.approx(row.score, rel=1e-3)
+        elif explanation.kind == "occlusion":
+            assert "would lose" in explanation.sentence
         else:
             assert "similar to" in explanation.sentence
             assert "because" not in explanation.sentence
@@ -99,7 +115,7 @@ def test_declares_itself(run):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_test_data_has_no_influence(name, add, workspace):
-    train = planted_log(40)
+    train = log_for(name, 40)
     tests = [
         frame(("Jazz-fan0", "Folk-1")),
         frame(("Jazz-fan0", "0-new"), ("0-new", "Jazz-1"), ("Metal-fan1", "Opera-2")),
@@ -110,14 +126,15 @@ def test_test_data_has_no_influence(name, add, workspace):
 
 @pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.needs != "repeats"])
 def test_a_user_who_has_every_item(name, add, workspace):
-    run = workspace.train(add("user,item,time\nu1,A,1\nu1,B,1\nu2,A,1\n"), name, **quick(name))
+    log = "user,item,time,rating,title\nu1,A,1,5,Aa\nu1,B,1,4,Bb\nu2,A,1,3,Aa\n"
+    run = workspace.train(add(log), name, **quick(name))
     assert run.recommend(10)[["user", "item"]].to_numpy().tolist() == [["u2", "B"]]
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_without_a_refit_the_model_sees_training_alone(name, add, workspace):
     late = frame(("late", "Jazz-0", 1_709_000_000), ("late", "Jazz-1", 1_711_000_000), columns="user item timestamp")
-    dataset = add(pd.concat([planted_log(60), late]), **options_for(name) | {"split": "time"})
+    dataset = add(pd.concat([log_for(name, 60), late]), **options_for(name) | {"split": "time"})
     run = workspace.train(dataset, name, refit=False, **quick(name))
     assert run.model().data.n_users == 60
     assert len(run.recommend(5, "late")) == 5

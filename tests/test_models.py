@@ -32,7 +32,13 @@ def dense_scores(model):
 
 @pytest.mark.parametrize(
     ("name", "settings", "parts_of_c", "score_of_d"),
-    [("item-knn", {"shrinkage": 1}, [0.2899, 0.5798], 0.3660), ("ease", {"l2": 1}, [0.05, 0.4], 0.0417)],
+    [
+        ("item-knn", {"shrinkage": 1}, [0.2899, 0.5798], 0.3660),
+        ("ease", {"l2": 1}, [0.05, 0.4], 0.0417),
+        ("rp3beta", {"alpha": 1, "beta": 0.5, "normalise": False}, [0.0786, 0.1571], 0.1111),
+        ("pure-svd", {"width": 2}, [-0.0561, 0.3705], -0.0561),
+        ("user-knn", {}, [6**-0.5, 2 * 6**-0.5], 6**-0.5),
+    ],
 )
 def test_hand_worked_scores(name, settings, parts_of_c, score_of_d):
     model = MODELS[name](**settings).fit(TOY)

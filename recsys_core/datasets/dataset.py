@@ -19,7 +19,7 @@ from recsys_core.datasets.ids import event_code, match_ids
 from recsys_core.datasets.interactions import Interactions, pair_sums, row_of_entries, with_data
 from recsys_core.datasets.ledger import Ledger
 from recsys_core.datasets.recipe import Recipe
-from recsys_core.datasets.vocabulary import PART_NAMES, TEST, VALIDATION, Clock, clock_unit, natural_times
+from recsys_core.datasets.vocabulary import PART_NAMES, TEST, TRAIN, VALIDATION, Clock, clock_unit, natural_times
 from recsys_core.errors import TailscopeError
 
 
@@ -147,14 +147,17 @@ class Dataset:
         for name in names:
             event_code(self.info.event_types, name)
 
+    def scored_events(self, part: int) -> np.ndarray:
+        """A mask of the part's events, without those that repeat an earlier part's pair and so are no targets."""
+        rows = self.events["part"] == part
+        if part != TRAIN:
+            excluded = (self.test if part == TEST else self.validation).excluded
+            rows[rows] = ~holds(excluded, self.events["user"][rows], self.events["item"][rows])
+        return np.asarray(rows)
+
     def part_table(self, part: int) -> pd.DataFrame:
-        """One part's events in the user's own ids. Held-out parts hold only what is scored or learnt from."""
-        events = self.events
-        rows = events["part"] == part
-        if part == TEST and not self.info.recipe.repeats:
-            rows[rows] = ~holds(self.test.history.matrix, events["user"][rows], events["item"][rows])
-        if part == VALIDATION and not self.info.recipe.repeats:
-            rows[rows] = ~holds(self.validation.history.matrix, events["user"][rows], events["item"][rows])
+        """One part's events in the user's own ids."""
+        events, rows = self.events, self.scored_events(part)
         table = {kind: self._ids[kind].take(events[kind][rows]).to_pandas() for kind in ("user", "item")}
         if "time" in events:
             table["time"] = natural_times(events["time"][rows], self.info.clock)

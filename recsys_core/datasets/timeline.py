@@ -97,8 +97,8 @@ class Timeline:
             np.minimum.at(first, basket, positions)
             np.maximum.at(last, basket, positions)
             # An id that spans more than a day is a placeholder, such as 0, and no basket.
-            brief = self.time[last] - self.time[first] <= (DAY if self.clock == "date" else 0)
-            whole = (self.basket >= 0) & (brief[basket] | (self.clock == "order"))
+            brief = self.time[last] - self.time[first] <= DAY
+            whole = (self.basket >= 0) & (brief[basket] | (self.clock != "date"))
             reach = np.maximum.accumulate(np.where(whole, last[basket], positions))
             starts[1:] &= reach[:-1] < positions[1:]
         return np.maximum.accumulate(positions * starts)

@@ -1,4 +1,4 @@
-"""The history items behind one score. Only an exact split may say "because"."""
+"""The history items behind one score. A mere likeness never says "because"."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,7 +11,7 @@ from recsys_core.embeddings.neighbours import unit_rows
 from recsys_core.models.base import Model
 from recsys_core.text import count, listed
 
-Kind = Literal["exact", "similarity"]
+Kind = Literal["exact", "occlusion", "similarity"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Attribution:
     """The part of the score that no history item accounts for."""
     items: np.ndarray
     values: np.ndarray
-    """Falling. Shares of the score if exact, otherwise cosines."""
+    """Falling. Shares of the score, drops in log-probability when left out, or cosines."""
     remainder_means: str = ""
 
 
@@ -32,6 +32,9 @@ def attribute(model: Model, user: int, item: int) -> Attribution | None:
     score = float(scores[0, item] if sparse.issparse(scores) else np.ravel(scores)[item])
     history = row_items(model.data.matrix, user)
     values = model.contributions(user, item)
+    if values is None and (drops := model.occlusions(user, item)) is not None:
+        order = np.argsort(-drops, kind="stable")
+        return Attribution("occlusion", score, score, history[order], drops[order])
     if values is None:
         vectors = getattr(model, "item_vectors", None)
         return None if vectors is None else by_similarity(vectors, history, item, score)
@@ -59,8 +62,12 @@ def sentence(attribution: Attribution, title: str, history_titles: list[str], is
         return (
             f"{title} scores {attribution.score:,.0f}, {attribution.remainder_means}. Nothing about this user counts."
         )
+    if not cited and attribution.kind == "occlusion":
+        return f"{title} would lose nothing without any one item of this user's history."
     if not cited:
         return f"Nothing in this user's history speaks for {title}."
+    if attribution.kind == "occlusion":
+        return f"{title} would lose the most if this user had not had {listed(cited, 'or')}."
     others = int((attribution.values > 0).sum()) - len(cited)
     more = f", and less so {count(others, 'other item')}" if others else ""
     return f"{title} scores {attribution.score:.3g} because this user had {listed(cited)}{more}."

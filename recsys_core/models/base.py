@@ -13,6 +13,8 @@ from recsys_core.models.settings import Settings
 from recsys_core.ranking.top_k import Tile
 from recsys_core.training.context import Context
 
+Need = Literal["times", "order", "repeats", "ratings", "content"]
+
 
 @dataclass(frozen=True)
 class Card:
@@ -48,7 +50,7 @@ class Model(ABC):
     """Raise it when the same settings give other results, so that old runs are not taken for new ones."""
     card: ClassVar[Card] = Card()
     settings_class: ClassVar[type[Settings]] = Settings
-    needs: ClassVar[Literal["times", "repeats"] | None] = None
+    needs: ClassVar[Need | None] = None
     validated: ClassVar[tuple[str, ...]] = ()
     """Settings that are chosen on validation when left on auto."""
     stored: ClassVar[tuple[str, ...]] = ()
@@ -76,6 +78,14 @@ class Model(ABC):
         """What each of the user's items, in index order, adds to the score. None if the score does not split so."""
         return None
 
+    def occlusions(self, user: int, item: int) -> np.ndarray | None:
+        """For a model that reads the history: how much the item loses when each of the user's items is left out."""
+        return None
+
+    def notes(self) -> list[str]:
+        """Sentences on what was learnt, shown with the run."""
+        return []
+
     def cost(self, size: Size) -> Cost:
         return Cost()
 
@@ -95,7 +105,7 @@ class Model(ABC):
 
     @property
     def users_per_block(self) -> int:
-        return int(np.clip(4_000_000 // self.data.n_items, 8, 256))
+        return block_height(self.data.n_items)
 
     def tiles(self, users: np.ndarray) -> Iterator[Tile]:
         scores = self.score(users)
@@ -126,6 +136,11 @@ class Model(ABC):
 
 
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
+
+
+def block_height(width: int) -> int:
+    """How many rows of scores to hold at once."""
+    return int(np.clip(4_000_000 // width, 8, 256))
 
 
 def strengths(data: Interactions, use_values: bool | None) -> sparse.csr_array:

@@ -12,7 +12,8 @@ from recsys_core.datasets.interactions import Interactions
 from recsys_core.errors import TailscopeError
 from recsys_core.kernels import kernel
 from recsys_core.models.base import Card, Cost, Size
-from recsys_core.models.item_item import ItemItemModel, sparse_product
+from recsys_core.models.item_item import ItemItemModel
+from recsys_core.models.links import sparse_product
 from recsys_core.models.settings import Settings, setting, use_values_setting
 from recsys_core.parallel import blocks, spread
 from recsys_core.progress import Update

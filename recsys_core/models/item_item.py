@@ -5,10 +5,8 @@ from abc import abstractmethod
 import numpy as np
 from scipy import sparse
 
-from recsys_core.kernels import kernel
-from recsys_core.models.base import Model, strengths
-from recsys_core.progress import Progress, Update
-from recsys_core.ranking.top_k import Ranker, Scorer
+from recsys_core.models.base import Cost, Model, Size, strengths
+from recsys_core.models.links import sparse_product
 
 
 class ItemItemModel(Model):
@@ -36,51 +34,6 @@ class SparseItemItemModel(ItemItemModel):
         return np.asarray(self.weights[sources][:, [item]].toarray().ravel())
 
 
-def strongest_links(scorer: Scorer, n: int, k: int, progress: Progress) -> sparse.csr_array:
-    """An n x n matrix with each row's `k` best scores, leaving out the diagonal."""
-    ranker = Ranker(sparse.eye_array(n, format="csr"), np.zeros(n))
-    lists = ranker.lists(scorer, np.arange(n), k, lambda update: progress(Update("finding neighbours", update.share)))
-    found = lists.items >= 0
-    starts = np.append(0, np.cumsum(lists.own)).astype(np.int32)
-    return sparse.csr_array((lists.scores[found], lists.items[found], starts), shape=(n, n))
-
-
-def sparse_product(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
-    """In one pass where SciPy takes two. Indices within a row are not sorted."""
-    parts = _product(left.indptr, left.indices, left.data, right.indptr, right.indices, right.data, right.shape[1])
-    return sparse.csr_array(parts, shape=(left.shape[0], right.shape[1]))
-
-
-@kernel
-def _product(
-    left_starts: np.ndarray,
-    left_columns: np.ndarray,
-    left_values: np.ndarray,
-    right_starts: np.ndarray,
-    right_columns: np.ndarray,
-    right_values: np.ndarray,
-    width: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    n_rows, room = len(left_starts) - 1, 0
-    for middle in left_columns:
-        room += right_starts[middle + 1] - right_starts[middle]
-    room = min(room, n_rows * width) + 1
-    values, columns = np.empty(room, dtype=np.float32), np.empty(room, dtype=np.int32)
-    starts = np.zeros(n_rows + 1, dtype=np.int32)
-    sums, is_new = np.zeros(width, dtype=np.float32), np.ones(width, dtype=np.uint8)
-    used = 0
-    for row in range(n_rows):
-        for entry in range(left_starts[row], left_starts[row + 1]):
-            middle, weight = left_columns[entry], left_values[entry]
-            for link in range(np.uint32(right_starts[middle]), np.uint32(right_starts[middle + 1])):
-                column = np.uint32(right_columns[link])
-                sums[column] += weight * right_values[link]
-                # Always write, and advance only for a new column: a branch here would be mispredicted half the time.
-                columns[np.uint32(used)] = column
-                used += is_new[column]
-                is_new[column] = 0
-        for entry in range(np.uint32(starts[row]), np.uint32(used)):
-            column = np.uint32(columns[entry])
-            values[entry], sums[column], is_new[column] = sums[column], 0, 1
-        starts[row + 1] = used
-    return values[:used], columns[:used], starts
+def neighbourhood_cost(size: Size, neighbours: int) -> Cost:
+    links = size.items * neighbours
+    return Cost(0.05 + 1.5e-6 * size.pairs + 1e-7 * links, 30 * links + 40 * size.pairs)

@@ -6,7 +6,7 @@ import numpy as np
 
 from recsys_core.datasets.interactions import Interactions, row_items
 from recsys_core.models.base import Card, Cost, Size
-from recsys_core.models.settings import Settings, setting, width_setting
+from recsys_core.models.settings import Settings, setting, steps_setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
 from recsys_core.training.context import Context
 
@@ -22,7 +22,7 @@ class LightGcnSettings(Settings):
     width: int = width_setting()
     layers: int = setting(3, "How many hops a vector is smoothed over.", (1, 8), (1, 4))
     own_vector: bool = own_vector_setting(True)
-    steps: int | None = setting(None, "Optimiser steps. Auto: stop on validation.", (1, 1_000_000))
+    steps: int | None = steps_setting()
     batch_size: int | None = setting(None, "Triples in each step. Auto: as many as there are pairs.", (1, 50_000_000))
     learning_rate: float = setting(0.04, "Adam's step size.", (1e-5, 10), (0.005, 0.1))
     l2: float = setting(4e-4, "Penalty on long layer-0 vectors.", (0, 10), (1e-5, 1e-2))

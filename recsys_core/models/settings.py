@@ -82,3 +82,7 @@ def width_setting(default: int = 64) -> Any:
 
 def use_values_setting() -> Any:
     return setting(None, "Weigh pairs by their rating, amount or event weight. Auto: only if event weights were set.")
+
+
+def steps_setting() -> Any:
+    return setting(None, "Optimiser steps. Auto: stop on validation.", (1, 1_000_000))

@@ -16,9 +16,14 @@ class VectorModel(Model):
     stored: ClassVar[tuple[str, ...]] = ("user_vectors", "item_vectors")
     user_vectors: np.ndarray
     item_vectors: np.ndarray
+    item_bias: np.ndarray | None = None
+    """Added to every user's scores. A model that has one names it in `stored`."""
 
     def score(self, users: np.ndarray) -> np.ndarray:
-        return self.user_vectors[users] @ self.item_vectors.T
+        return self.scores_for(self.user_vectors[users])
+
+    def scores_for(self, vectors: np.ndarray) -> np.ndarray:
+        return np.asarray(vectors @ self.item_vectors.T + (0 if self.item_bias is None else self.item_bias))
 
     @property
     def users_per_block(self) -> int:
@@ -31,7 +36,10 @@ class VectorModel(Model):
         for block in blocks(len(self.item_vectors), _TILE_ITEMS):
             items = self.item_vectors[block]
             tile = buffer[: len(users) * len(items)].reshape(len(users), len(items))
-            yield block.start, np.matmul(vectors, items.T, out=tile)
+            np.matmul(vectors, items.T, out=tile)
+            if self.item_bias is not None:
+                tile += self.item_bias[block]
+            yield block.start, tile
 
 
 def vector_cost(size: Size, width: int, fit_seconds: float, copies: int) -> Cost:

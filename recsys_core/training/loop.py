@@ -1,7 +1,9 @@
 """The one torch loop."""
 
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +12,11 @@ import torch
 from recsys_core.errors import TailscopeError
 from recsys_core.progress import Point, Progress, Update
 
-MOST_STEPS = 3_000
-STEPS_WITHOUT_VALIDATION = 200
-_CHECK_EVERY = 10
+_MOST_CHECKS = 300
+_CHECKS_WITHOUT_VALIDATION = 20
 _LEAST_PATIENCE = 100
 _REAL_GAIN = 1.005
+_global_generator = threading.Lock()
 
 
 def device() -> torch.device:
@@ -22,8 +24,15 @@ def device() -> torch.device:
 
 
 def torch_generator(rng: np.random.Generator) -> torch.Generator:
-    """Torch's global seed belongs to the whole process, so every draw names its generator."""
     return torch.Generator(device()).manual_seed(int(rng.integers(2**63)))
+
+
+@contextmanager
+def seeded(rng: np.random.Generator) -> Iterator[None]:
+    """For torch's layers, which can only draw from its global generator. One such fit runs at a time."""
+    with _global_generator, torch.random.fork_rng():
+        torch.manual_seed(int(rng.integers(2**63)))
+        yield
 
 
 @dataclass
@@ -40,16 +49,17 @@ def train(
     steps: int | None,
     validate: Callable[[], float] | None,
     progress: Progress,
+    pace: int = 10,
 ) -> int:
     """Adam on `next_loss(step)`. Returns the number of steps that `parameters` then stand at.
 
     With `steps` left open, it stops once validation has not gained 0.5% for half as long again as its last such gain
-    took to reach, and goes back to the best step.
+    took to reach, and goes back to the best step. `pace` is the number of steps between the first checks.
     """
     validate = validate if steps is None else None
-    limit = steps or (MOST_STEPS if validate else STEPS_WITHOUT_VALIDATION)
+    limit = steps or pace * (_MOST_CHECKS if validate else _CHECKS_WITHOUT_VALIDATION)
     optimiser = torch.optim.Adam(parameters, lr=learning_rate, fused=True)
-    best, losses, next_check = _Best(-math.inf, 0, []), [], _CHECK_EVERY
+    best, losses, next_check = _Best(-math.inf, 0, []), [], pace
     gain_score, gain_step = 0.0, 0
     for step in range(1, limit + 1):
         optimiser.zero_grad()
@@ -62,13 +72,13 @@ def train(
         point = None
         if step in (next_check, limit):
             point, losses = Point(step, float(np.mean(losses)), validate() if validate else None), []
-            next_check += _CHECK_EVERY * (1 + step // 150)
+            next_check += pace * (1 + step // (15 * pace))
             if (score := point.validation) is not None:
                 if score > gain_score * _REAL_GAIN:
                     gain_score, gain_step = score, step
                 if score > best.score:
                     best = _Best(score, step, [parameter.detach().clone() for parameter in parameters])
-        stop = min(limit, gain_step + max(_LEAST_PATIENCE, gain_step // 2)) if validate else limit
+        stop = min(limit, gain_step + max(_LEAST_PATIENCE, 4 * pace, gain_step // 2)) if validate else limit
         progress(Update(f"step {step:,}", min(step / stop, 1), point))
         if point and step >= stop:
             break

@@ -1,4 +1,6 @@
-"""Training triples: a user, one of their items, and an item that they do not have."""
+"""Batches, and training triples: a user, one of their items, and an item that they do not have."""
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
@@ -38,3 +40,9 @@ def _draw(starts: np.ndarray, items: np.ndarray, n_items: int, draws: np.ndarray
             triples[0, made], triples[1, made], triples[2, made] = user, own[positive], negative
             made += 1
     return triples
+
+
+def shuffled_batches(members: np.ndarray, size: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Epoch after epoch without end, in batches of at most `size` that are as equal as can be."""
+    while True:
+        yield from np.array_split(rng.permutation(members), max(1, -(-len(members) // size)))

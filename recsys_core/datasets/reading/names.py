@@ -60,7 +60,7 @@ def best(columns: list[str], role: str) -> list[str]:
 
 
 def hinting(columns: list[str], role: str) -> list[str]:
-    """Longer names that end like an id of this role, such as `customer_unique_id`, `Lineitem sku` or `Customer Name`."""
+    """Longer names that end like an id, such as `customer_unique_id`, `Lineitem sku` or `Customer Name`."""
     found = {}
     for column in columns:
         words = re.findall(r"[^\W_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", column).casefold())

@@ -24,7 +24,8 @@ Source: TypeAlias = str | PathLike[str] | IO[bytes] | pd.DataFrame | sparse.spar
 
 # What publishers call their files, best first. Each pattern is matched against a whole lower-case file name.
 _FILE_NAMES = {
-    "log": [r".*\.inter", r"u\.data", r"user_artists\..*", r".*(rating|rates|interaction).*", r"(.*[._-])?train(ing)?(\..*)?",
+    "log": [r".*\.inter", r"u\.data", r"user_artists\..*", r".*(rating|rates|interaction).*",
+            r"(.*[._-])?train(ing)?(\..*)?",
             r".*(event|log|order|transaction|purchase|click).*"],
     "items": [r".*\.item", r"(.*[-_ ])?(movie|item|product|artist|book|article|genre|catalog(ue)?)s?(\..*)?"],
     "users": [r".*\.user", r"(.*[-_ ])?(user|customer|member)s?(\..*)?"],
