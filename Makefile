@@ -8,7 +8,7 @@ run: $(READY)
 	$(BIN)/tailscope $(ARGS)
 
 test: lint chromium
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -19,6 +19,5 @@ def write_log(path: Path, rows: int, uuids: bool = False) -> None:
     time = f"make_timestamp({seconds} * 1000000)" if uuids else seconds
     columns = f"{draw(1, rows // 10, 2)} AS user_id, {draw(2, rows // 50, 3)} AS item_id"
     duckdb.execute("SET enable_progress_bar = false")
-    duckdb.sql(f"SELECT {columns}, 1 + range % 5 AS rating, {time} AS timestamp FROM range({rows})").write_csv(
-        str(path)
-    )
+    query = f"SELECT {columns}, 1 + range % 5 AS rating, {time} AS timestamp FROM range({rows})"
+    duckdb.execute(f"COPY ({query}) TO ? (FORMAT csv)", [str(path)])

@@ -14,9 +14,6 @@ comparison = controls.comparison(runs, metric, k)
 
 with st.container():
     finding(findings.best_overall(comparison), findings.best_in_tail(comparison))
-    for run in runs:
-        if note := comparison.short_list_note(run):
-            caption(f"{run.label} is at a disadvantage: {note}.")
     if all(run.is_baseline for run in chosen.all_runs):
         live.offer_training(["item-knn", "ials"], "So far there are only baselines.")
 

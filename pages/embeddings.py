@@ -12,7 +12,7 @@ chosen = session.selection()
 dataset = chosen.dataset
 
 st.title("Embeddings", anchor=False)
-runs = [run for run in chosen.runs if run.info.has_vectors] or [run for run in chosen.all_runs if run.info.has_vectors]
+runs = [run for run in chosen.runs + [run for run in chosen.all_runs if run not in chosen.runs] if run.info.has_vectors]
 if not runs:
     live.offer_training(["ials"], "A map needs a run that has item vectors.")
     end_page()

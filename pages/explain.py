@@ -23,3 +23,4 @@ user_views.lists(runs, user, k, chosen.tail_edge)
 with st.container(border=True):
     user_views.why(runs, user, k)
 user_views.history(chosen.dataset, user)
+user_views.typed_query(chosen.all_runs)

@@ -19,10 +19,12 @@ caption(
 )
 
 runs = [run for run in chosen.all_runs if run.info.model in (BACKBONE, *RECIPES)]
+runs = controls.like_with_like(runs, baselines=False)
 backbones = [run for run in runs if run.info.model == BACKBONE]
 with st.container():
     if missing := [name for name in (BACKBONE, *RECIPES) if all(run.info.model != name for run in runs)]:
-        live.offer_training(missing, "This page compares the two recipes with their backbone.")
+        reason = "This page compares the two recipes with their backbone."
+        live.offer_training(missing, reason, refit=all(run.refit for run in runs))
 if not backbones or len(backbones) == len(runs):
     end_page()
 
@@ -31,7 +33,7 @@ with controls.row():
     backbone = controls.pick_run("Backbone", backbones, "backbone", width=200)
     buckets = controls.buckets(chosen.dataset.test.popularity)
     protocol = controls.protocol("difference_protocol")
-recipes = [run for run in runs if run not in backbones and run.refit == backbone.refit]
+recipes = [run for run in runs if run not in backbones]
 comparison = controls.comparison([backbone, *recipes], metric, k)
 
 breakdown = compare_tabs.breakdown_when_ready(comparison, buckets, protocol)

@@ -6,6 +6,7 @@ from typing import Any
 _HOMES = {
     "Workspace": "workspace.workspace",
     "Run": "workspace.run",
+    "Tuning": "workspace.run_files",
     "Comparison": "workspace.comparison",
     "Dataset": "datasets.dataset",
     "Interactions": "datasets.interactions",

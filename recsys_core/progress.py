@@ -9,7 +9,7 @@ class Point:
     """Of a learning curve."""
 
     step: int
-    loss: float
+    loss: float | None
     validation: float | None = None
     stage: str = ""
 

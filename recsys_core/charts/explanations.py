@@ -7,15 +7,19 @@ from recsys_core.text import count
 from recsys_core.workspace.explaining import Explanation
 
 _SHOWN = 8
+_BARS = {
+    "similarity": ("The most similar items in the history", "Cosine between the item vectors"),
+    "occlusion": ("What the item loses without each history item", "Fall in log-probability"),
+}
 
 
 def contributions(explanation: Explanation) -> go.Figure:
     top, rest = explanation.contributions[:_SHOWN], explanation.contributions[_SHOWN:]
     names, values = [part.title for part in top], [part.value for part in top]
     if explanation.kind != "exact":
+        title, unit = _BARS[explanation.kind]
         bars = go.Bar(x=values, orientation="h", marker_color=ACCENT, texttemplate="%{x:.2f}", hoverinfo="skip")
-        x = {"title": "Cosine between the item vectors", "range": [min(0, *values), 1]}
-        return figure("The most similar items in the history", [bars], x, row_axis(names, 44), 110 + 28 * len(names))
+        return figure(title, [bars], {"title": unit}, row_axis(names, 44), 110 + 28 * len(names))
     if rest:
         names, values = (
             [*names, f"{count(len(rest), 'other item')} together"],

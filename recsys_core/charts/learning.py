@@ -3,7 +3,7 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from recsys_core.charts.style import RunStyle, figure, text
+from recsys_core.charts.style import ACCENT, GREY, RunStyle, figure, text
 from recsys_core.progress import Point
 
 _TITLES = {"loss": ("Training loss", "Loss"), "validation": ("Accuracy on validation", "NDCG@20")}
@@ -27,7 +27,46 @@ def learning_curves(curves: dict[str, tuple[list[Point], RunStyle]], field: str,
             )
     title, unit = _TITLES[field]
     return (
-        figure(title, traces, {"title": "Step or epoch"}, {"title": unit}, height, showlegend=len(traces) > 1)
+        figure(title, traces, {"title": "Step, epoch or trial"}, {"title": unit}, height, showlegend=len(traces) > 1)
         if traces
         else None
+    )
+
+
+def _trial_points(trials: pd.DataFrame, x: pd.Series) -> go.Scatter:
+    symbols = ["circle" if state == "complete" else "circle-open" for state in trials["state"]]
+    marker = {"color": ACCENT, "size": 9, "symbol": symbols}
+    return go.Scatter(
+        x=x.tolist(),
+        y=trials["value"].tolist(),
+        mode="markers",
+        marker=marker,
+        hovertemplate="%{x:.3g}: %{y:.4f}<extra></extra>",
+    )
+
+
+def search_progress(trials: pd.DataFrame) -> go.Figure:
+    """`trials` has `value`, `state` and a column for each setting."""
+    numbers = pd.Series(range(1, len(trials) + 1))
+    best = trials["value"].where(trials["state"] == "complete").cummax().ffill()
+    line = go.Scatter(
+        x=numbers.tolist(), y=best.tolist(), mode="lines", line={"color": GREY, "shape": "hv"}, hoverinfo="skip"
+    )
+    return figure(
+        "The search, and its best so far",
+        [line, _trial_points(trials, numbers)],
+        {"title": "Trial"},
+        {"title": "Validation NDCG@20"},
+        330,
+    )
+
+
+def search_by_setting(trials: pd.DataFrame, setting: str) -> go.Figure:
+    x = {"title": text(setting), "type": "log" if trials[setting].min() > 0 else "linear"}
+    return figure(
+        f"Accuracy against {text(setting)}",
+        [_trial_points(trials, trials[setting])],
+        x,
+        {"title": "Validation NDCG@20"},
+        285,
     )

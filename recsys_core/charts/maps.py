@@ -4,18 +4,19 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recsys_core.charts.style import GREY, PALETTE, WARM, figure, text, texts
+from recsys_core.charts.style import GREY, PALETTE, figure, text, texts
 
 OTHER = "Other"
+_MARK = "#D81B2E"
 _HOVER = "%{text}<extra></extra>"
 
 
-def _points(rows: pd.DataFrame, kind: type = go.Scattergl, **style: object) -> go.Scattergl:
+def _points(rows: pd.DataFrame, **style: object) -> go.Scattergl:
     labels = [
         f"{title}<br>{users:,} users" for title, users in zip(texts(rows["title"], 60), rows["users"], strict=True)
     ]
     coordinates = {axis: rows[axis].to_numpy(np.float32) for axis in "xy"}
-    return kind(
+    return go.Scattergl(
         **coordinates,
         text=labels,
         customdata=rows["index"].tolist(),
@@ -59,18 +60,18 @@ def item_map(points: pd.DataFrame, title: str, marked: pd.DataFrame | None = Non
         ]
     notes = []
     if marked is not None and len(marked):
-        ring = {"symbol": "circle-open", "color": WARM, "size": 11, "line": {"width": 2}}
-        traces.append(_points(marked.iloc[1:], go.Scatter, name="Its neighbours", marker=ring, showlegend=False))
+        ring = {"color": "white", "size": 10, "line": {"width": 2.5, "color": _MARK}}
+        traces.append(_points(marked.iloc[1:], name="Its neighbours", marker=ring, showlegend=False))
         chosen = marked.iloc[0]
         notes = [
             {
                 "x": chosen["x"],
                 "y": chosen["y"],
                 "text": text(chosen["title"], 40),
-                "arrowcolor": WARM,
+                "arrowcolor": _MARK,
                 "arrowwidth": 2,
                 "ay": -45,
-                "bgcolor": WARM,
+                "bgcolor": _MARK,
                 "font": {"color": "white"},
                 "borderpad": 3,
             }

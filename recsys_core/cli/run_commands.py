@@ -57,21 +57,32 @@ def train(
     model: Annotated[str, typer.Argument(help="A name from `tailscope models`.")],
     settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting.")] = None,
     seed: Annotated[int, typer.Option(help="The same seed gives the same lists.")] = 0,
+    tune: Annotated[int | None, typer.Option(metavar="TRIALS", help="Search the other settings on validation.")] = None,
+    tune_for: Annotated[str, typer.Option(help="What the search aims for: overall or tail accuracy.")] = "overall",
+    tune_minutes: Annotated[float | None, typer.Option(help="End the search early after this long.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a model, rank for every user and store the run. The baselines are trained too, once."""
     from recsys_core.registry import model_class
+    from recsys_core.workspace.findings import tuning_finding
+    from recsys_core.workspace.run_files import Tuning
 
+    tuning = None if tune is None else Tuning.parse(trials=tune, target=tune_for, minutes=tune_minutes)
     home, chosen = workspace(), model_class(model)
     values = chosen.settings_class.parse(key_values(settings or [], "--set")).changed()
     with progress_bar(chosen.name) as progress:
-        run = home.train(dataset, chosen(**values), seed, progress)
+        run = home.train(dataset, chosen(**values), seed, progress, tuning)
         home.baselines(dataset, run.refit)
     if as_json:
         print_json(
-            {"run": run.id, **run.info.model_dump(mode="json", include={"label", "seconds", "settings", "seed"})}
+            {
+                "run": run.id,
+                **run.info.model_dump(mode="json", include={"label", "seconds", "settings", "seed", "trials"}),
+            }
         )
     else:
+        if tuning:
+            say(tuning_finding(run.info))
         say(f"{run.label} took {duration(run.info.seconds or 0)}. See its results: tailscope evaluate {run.id}")
 
 
@@ -138,6 +149,10 @@ def _print_results(result: dict[str, Any]) -> None:
     for baseline in result["baselines"]:
         gain = "" if baseline["gain"] is None else f"{baseline['gain']:+.0%}, "
         say(f"Against {baseline['label']} (NDCG {_figure(baseline['ndcg'])[0]}): {gain}{baseline['verdict']}")
+    if result["rmse"] is not None:
+        say(f"RMSE of its predicted ratings: {result['rmse']:.4f}")
+    for note in result["notes"]:
+        say(note)
     if cold["users"]:
         say(f"Test users without a history, served by popularity: {cold['users']:,}, with NDCG {cold['ndcg']:.4f}")
     if result["users_with_fallback"]:
@@ -184,6 +199,23 @@ def recommend(
         say(f"Wrote {len(lists):,} rows to {out}.", error=True)
     else:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+@app.command(rich_help_panel=_PANEL)
+def search(
+    run: RunName,
+    query: Annotated[str, typer.Argument(help="Words and labels.")],
+    k: ListLength = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Find the items that match typed words, with a tfidf run."""
+    found = workspace().run(run).search(query, k)[["item", "title", "score"]]
+    if as_json:
+        print_json({"items": found.to_dict("records")})
+    else:
+        print_table(
+            list(found), found.assign(score=found["score"].map("{:.4f}".format)).itertuples(index=False), left=2
+        )
 
 
 @app.command(rich_help_panel=_PANEL)

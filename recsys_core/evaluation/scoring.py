@@ -3,8 +3,12 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
-from recsys_core.datasets.dataset import Stage
+from recsys_core.datasets.dataset import Dataset, Stage
+from recsys_core.datasets.interactions import Interactions
+from recsys_core.datasets.vocabulary import TEST
+from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.exposure import evenly_spaced
 from recsys_core.evaluation.metrics import per_owner, target_ranks
@@ -16,10 +20,19 @@ VALIDATION_K = 20
 VALIDATION_USERS = 4_000
 
 
-def validator(stage: Stage) -> Callable[[Scorer], float]:
-    """NDCG@20 on a fixed sample of the stage's users."""
-    users = stage.evaluated_users[evenly_spaced(len(stage.evaluated_users), VALIDATION_USERS)]
-    targets, ranker = stage.targets[users].tocoo(), Ranker.for_stage(stage)
+def validator(stage: Stage, tail_edge: int | None = None) -> Callable[[Scorer], float]:
+    """NDCG@20 on a fixed sample of the stage's users. With `tail_edge`, only known items under it are targets."""
+    wanted = stage.targets.tocoo()
+    if tail_edge:
+        in_tail = (stage.popularity[wanted.col] > 0) & (stage.popularity[wanted.col] < tail_edge)
+        if not in_tail.any():
+            raise TailscopeError(
+                f"No validation item has fewer than {tail_edge} users, so there is no tail to aim for."
+            )
+        wanted = sparse.coo_array((wanted.data[in_tail], (wanted.row[in_tail], wanted.col[in_tail])), wanted.shape)
+    users = np.unique(wanted.row)
+    users = users[evenly_spaced(len(users), VALIDATION_USERS)]
+    targets, ranker = wanted.tocsr()[users].tocoo(), Ranker.for_stage(stage)
 
     def validate(scorer: Scorer) -> float:
         ranks = target_ranks(ranker.lists(scorer, users, VALIDATION_K).items, targets.row, targets.col)
@@ -44,3 +57,14 @@ def ranks_within_buckets(stage: Stage, scorer: Scorer, buckets: Buckets, progres
     ranker = Ranker.for_stage(stage, bucket_of[: stage.history.n_items])
     ranks = ranker.each_block(scorer, users, LIST_LENGTH, rank_targets, progress)
     return np.concatenate([np.zeros(0, dtype=np.uint8), *ranks])
+
+
+def rating_error(
+    dataset: Dataset, known: Interactions, predict: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> float | None:
+    """RMSE over the test events that have a rating, a known user and a known item."""
+    events = dataset.events
+    rows = dataset.scored_events(TEST) & np.isfinite(events["value"])
+    rows &= (events["user"] < known.n_users) & (events["item"] < known.n_items)
+    errors = predict(events["user"][rows], events["item"][rows]) - events["value"][rows]
+    return float(np.sqrt(np.mean(errors**2))) if len(errors) else None

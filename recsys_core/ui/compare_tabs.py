@@ -102,6 +102,8 @@ def leaderboard(comparison: Comparison) -> None:
         "hits": whole("Hits"),
         "seconds": number("Took", "%.1f s", help="Every fit, and the lists for all users."),
     }
+    if board["rmse"].notna().any():
+        columns["rmse"] = number("RMSE", "%.3f", help="Of predicted ratings, for the models that predict them.")
     table(board, "leaderboard", columns | ({"note": "Note"} if board["note"].any() else {}), rows=20)
     caption(f"Gains and tests are against {baseline}, the strongest baseline." if baseline else "", _NOISE)
     if cold := comparison.reach.cold_users:

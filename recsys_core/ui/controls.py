@@ -15,6 +15,7 @@ from recsys_core.text import shorten
 from recsys_core.ui import live, session
 from recsys_core.ui.elements import end_page, plain
 from recsys_core.ui.hosting import supervisor
+from recsys_core.workspace import findings
 from recsys_core.workspace.comparison import Comparison
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.summary import available_metrics
@@ -71,15 +72,15 @@ def buckets(counts: np.ndarray, of: str = "items", default_rule: str = "interact
     return Buckets.at(map(int, edges))
 
 
-def like_with_like(runs: list[Run]) -> list[Run]:
+def like_with_like(runs: list[Run], baselines: bool = True) -> list[Run]:
     """Runs with and without a refit know different histories, so only one kind is shown at a time."""
     kinds = {run.refit for run in runs if not run.is_baseline}
     refit = kinds != {False}
     if len(kinds) > 1:
         options = {"Training and validation": True, "Training alone": False}
         refit = options[st.selectbox("Runs fitted on", options, key="fitted_on", width=220, **KEPT)]
-    if not refit:
-        supervisor().ensure_baselines(session.selection().dataset, refit)
+    if baselines and not refit:
+        live.expect(supervisor().ensure_baselines(session.selection().dataset, refit))
     return [run for run in runs if run.refit == refit]
 
 
@@ -92,6 +93,8 @@ def comparison(runs: list[Run], metric: str = "ndcg", k: int = 20) -> Comparison
     result = Comparison(runs, k, metric, chosen.tail_edge)
     for warning in result.reach.warnings:
         st.warning(plain(warning), icon=":material/warning:")
+    if note := findings.short_lists(result):
+        st.info(plain(note))
     if not result.reach.evaluated_users:
         end_page()
     return result

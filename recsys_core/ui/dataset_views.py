@@ -124,7 +124,9 @@ def record(dataset: Dataset, n_runs: int) -> None:
         st.button("Delete", type="primary", key=f"delete:{dataset.name}", on_click=_delete, args=(dataset.name,))
 
 
+@session.notifying_errors()
 def _delete(name: str) -> None:
     supervisor().cancel_jobs_of(name)
     supervisor().workspace.remove_dataset(name)
+    controls.set_state(dataset=DEMO, runs=[])
     session.notify(f"Deleted {name}.")

@@ -27,9 +27,14 @@ def begin() -> None:
     st.session_state["awaited"] = _active_ids(training_jobs())
 
 
+def expect(jobs: list[Job]) -> None:
+    """Redraw when any of these ends, even if that is before this page has been drawn."""
+    st.session_state["awaited"] |= _active_ids(jobs)
+
+
 def status() -> None:
     """The one poller. It runs only while there is something to wait for."""
-    st.session_state["awaited"] |= _active_ids(training_jobs())
+    expect(training_jobs())
     st.fragment(_status, run_every=0.5 if st.session_state["awaited"] else None)()
 
 
@@ -47,7 +52,7 @@ def _status() -> None:
 
 def wait_for(jobs: list[Job], message: str) -> None:
     """Stand in for a result that these jobs will bring."""
-    st.session_state["awaited"] |= _active_ids(jobs)
+    expect(jobs)
     for job in jobs:
         if job.state == "failed":
             _failure(job, "Try again")
@@ -104,7 +109,7 @@ def curves(curve: list[Point], style: RunStyle, key: str, height: int = 280) -> 
             chart(figure, key=f"curve:{key}:{n}")
 
 
-def offer_training(models: list[str], reason: str) -> None:
+def offer_training(models: list[str], reason: str, **settings: Any) -> None:
     """What an empty page shows: the button that fills it, or the wait for what is already queued."""
     dataset = session.selection().dataset
     queued = [job for job in training_jobs(dataset.name) if job.arguments["model"] in models]
@@ -114,5 +119,5 @@ def offer_training(models: list[str], reason: str) -> None:
     caption(reason)
     if st.button(f"Train {listed(models)}", type="primary", icon=":material/play_arrow:"):
         for model in models:
-            supervisor().train(dataset, model)
+            supervisor().train(dataset, model, settings)
         st.rerun()

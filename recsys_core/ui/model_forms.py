@@ -15,6 +15,8 @@ from recsys_core.ui import controls, session
 from recsys_core.ui.elements import caption, finding, plain
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace.fitting import expected_cost, obstacle
+from recsys_core.workspace.run_files import Tuning
+from recsys_core.workspace.tuning import search_space
 
 
 def _setting(model: str, info: SettingInfo) -> Any:
@@ -61,6 +63,22 @@ def _card(dataset: Dataset, name: str) -> dict[str, Any] | None:
     return chosen.requested.changed()
 
 
+def _tuning_button(tunable: list[str]) -> Tuning | None:
+    with st.popover("Tune", icon=":material/tune:", disabled=not tunable):
+        caption(
+            "Searches the settings that you left at their defaults, on validation data. A trial takes "
+            "about as long as one training."
+        )
+        trials = st.number_input("Trials", 1, 10_000, 20)
+        minutes = st.number_input("Minutes at most", 0.1, value=None, step=1.0, placeholder="No limit")
+        target = st.radio("Aim for", ("overall", "tail"), format_func="{} accuracy".format, horizontal=True)
+        return (
+            Tuning.parse(trials=trials, minutes=minutes, target=target)
+            if st.button("Start the search", type="primary")
+            else None
+        )
+
+
 def training_form(dataset: Dataset) -> None:
     defaults = {name: model() for name, model in MODELS.items()}
     obstacles = {name: obstacle(dataset, model) for name, model in defaults.items()}
@@ -69,11 +87,14 @@ def training_form(dataset: Dataset) -> None:
     )
     with controls.row():
         pressed = st.button("Train", type="primary", icon=":material/play_arrow:", disabled=not names)
+        tuning = _tuning_button([name for name in names if search_space(defaults[name])])
         seed = st.number_input("Seed", 0, 2**32 - 1, 0, width=120, help="The same seed gives the same lists.")
     chosen = {name: _card(dataset, name) for name in names}
-    if pressed and None not in chosen.values():
-        quickest_first = sorted(names, key=lambda name: expected_cost(dataset, defaults[name]).seconds)
-        existing = [name for name in quickest_first if not supervisor().train(dataset, name, chosen[name], seed)]
+    if (pressed or tuning) and None not in chosen.values():
+        existing = []
+        for name in sorted(names, key=lambda name: expected_cost(dataset, defaults[name]).seconds):
+            searched = tuning if search_space(MODELS[name](**chosen[name] or {})) else None
+            existing += [] if supervisor().train(dataset, name, chosen[name], seed, searched) else [name]
         if existing:
             session.notify(f"Already trained with these settings and this seed: {listed(existing)}.")
         st.rerun()

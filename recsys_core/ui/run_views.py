@@ -1,15 +1,17 @@
 """Stored runs: their list, their details, and bringing in others."""
 
 import io
+from typing import Any
 
 import pandas as pd
 import streamlit as st
 
+from recsys_core.charts import learning
 from recsys_core.datasets.dataset import Dataset
-from recsys_core.errors import TailscopeError
 from recsys_core.ui import controls, live, session
-from recsys_core.ui.elements import caption, download_csv, file_name, finding, number, plain, table
+from recsys_core.ui.elements import caption, chart, download_csv, file_name, finding, number, plain, table
 from recsys_core.ui.hosting import supervisor
+from recsys_core.workspace import findings
 from recsys_core.workspace.exporting import pack_run
 from recsys_core.workspace.run import Run
 
@@ -40,8 +42,8 @@ def _details(runs: list[Run]) -> None:
     with controls.row():
         run = controls.pick_run("Run", runs, "run", runs[-1])
         with st.popover("Rename", icon=":material/edit:"):
-            label = st.text_input("New name", run.label, key=f"rename:{run.id}")
-            st.button("Save name", type="primary", on_click=_rename, args=(run, label))
+            st.text_input("New name", run.label, key=f"rename:{run.id}")
+            st.button("Save name", type="primary", on_click=_rename, args=(run,))
         download_csv(run.recommend, f"{run.label} lists", "Top 20 lists", type="secondary")
         about = "One file that any Tailscope with the same dataset can load."
         st.download_button(
@@ -58,10 +60,38 @@ def _details(runs: list[Run]) -> None:
     if run.info.settings:
         caption(
             "Settings:",
-            ", ".join(f"{name} = {value}" for name, value in run.info.settings.items() if value is not None),
+            ", ".join(
+                f"{name} = {round(value, 6) if isinstance(value, float) else value}"
+                for name, value in run.info.settings.items()
+                if value is not None
+            ),
         )
     caption(*run.info.notes)
+    if run.info.trials:
+        _search(run)
     live.curves(run.info.curve, session.selection().styles[run.label], run.id)
+
+
+def _search(run: Run) -> None:
+    trials = pd.DataFrame([trial.settings | {"value": trial.value, "state": trial.state} for trial in run.info.trials])
+    finding(findings.tuning_finding(run.info))
+    left, right = st.columns(2, gap="medium")
+    with right:
+        name = st.segmented_control(
+            "Setting",
+            trials.columns[:-2],
+            default=trials.columns[0],
+            required=True,
+            key=f"searched:{run.id}",
+            label_visibility="collapsed",
+        )
+        chart(learning.search_by_setting(trials, name))
+    with left:
+        chart(
+            learning.search_progress(trials),
+            "The first trial is the starting settings. A hollow one was stopped early.",
+        )
+        download_csv(trials, "trials")
 
 
 def _packed(run: Run) -> bytes:
@@ -70,15 +100,13 @@ def _packed(run: Run) -> bytes:
     return archive.getvalue()
 
 
-def _rename(run: Run, label: str) -> None:
-    try:
-        st.session_state["run"] = (
-            supervisor().workspace.rename_run(run.id, st.session_state.get(f"rename:{run.id}", label)).label
-        )
-    except TailscopeError as error:
-        session.notify(str(error))
+@session.notifying_errors()
+def _rename(run: Run) -> None:
+    label = supervisor().workspace.rename_run(run.id, st.session_state[f"rename:{run.id}"]).label
+    controls.set_state(run=label, runs=[label if one == run.label else one for one in st.session_state["runs"]])
 
 
+@session.notifying_errors()
 def _delete(run: Run) -> None:
     supervisor().cancel_jobs_of(run.info.dataset, run.id)
     supervisor().workspace.remove_run(run.id)
@@ -96,7 +124,7 @@ def bring_your_own(dataset: Dataset) -> None:
         session.link("data", "Download the split", tab="Ledger and split")
         lists = st.file_uploader("Lists")
         with st.expander("Vectors, for maps and similar items (optional)"):
-            vectors = {
+            vectors: dict[str, Any] = {
                 f"{kind}_vectors": st.file_uploader(f"{kind.capitalize()} vectors", help="An id, and then numbers.")
                 for kind in ("item", "user")
             }
@@ -118,4 +146,5 @@ def bring_your_own(dataset: Dataset) -> None:
 
 def _report(run: Run, verb: str) -> None:
     st.success(plain(" ".join([f"{verb} {run.label} into {run.info.dataset}.", *run.info.notes])))
-    session.link("compare", "Compare it", dataset=run.info.dataset, runs=[])
+    if run.info.dataset == session.selection().dataset.name:
+        session.link("compare", "Compare it")

@@ -1,5 +1,7 @@
 """What the sidebar has chosen, and the way from one page to another."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -7,9 +9,8 @@ import streamlit as st
 
 from recsys_core.charts.style import Styles, run_styles
 from recsys_core.datasets.dataset import Dataset
+from recsys_core.errors import TailscopeError
 from recsys_core.workspace.run import Run
-
-SHARED_KEYS = ("dataset", "runs", "tail")
 
 
 @dataclass(frozen=True)
@@ -35,25 +36,41 @@ def page_file(page: str) -> str:
 
 
 def link(page: str, label: str, icon: str = ":material/arrow_forward:", **parameters: Any) -> None:
-    shared = {key: st.query_params.get_all(key) for key in SHARED_KEYS if key in st.query_params}
-    st.page_link(page_file(page), label=label, icon=icon, query_params=shared | parameters)
+    st.page_link(page_file(page), label=label, icon=icon, query_params=parameters)
 
 
-def go_to(page: str, **widget_values: Any) -> None:
+def go_to(page: str, **parameters: Any) -> None:
     """For callbacks, which cannot switch pages themselves: the shell does it on the rerun that follows."""
-    st.session_state.update({"destination": page, "arrival": widget_values})
+    st.session_state["destination"] = (page, parameters)
 
 
 def follow_destination() -> None:
-    if page := st.session_state.pop("destination", None):
-        st.switch_page(page_file(page))
-    # Only now, since a switch clears the values of the page that it leaves.
-    st.session_state.update(st.session_state.pop("arrival", {}))
+    if destination := st.session_state.pop("destination", None):
+        st.switch_page(page_file(destination[0]), query_params=destination[1])
+    if name := st.session_state.pop("next dataset", None):
+        st.session_state["dataset"] = name
+        forget_selections()
 
 
 def open_dataset(name: str) -> NoReturn:
-    go_to("overview", dataset=name, runs=[])
+    """Through a rerun, since the picker is already drawn."""
+    st.session_state["next dataset"] = name
+    go_to("overview")
     st.rerun()
+
+
+def forget_selections() -> None:
+    """Those that mean nothing in another dataset."""
+    st.session_state.update({"runs": []} | {key: "" for key in ("user", "item") if key in st.session_state})
+
+
+@contextmanager
+def notifying_errors() -> Iterator[None]:
+    """For callbacks, which run before the page and so outside its handling of errors."""
+    try:
+        yield
+    except TailscopeError as error:
+        notify(str(error))
 
 
 def notify(message: str) -> None:

@@ -42,13 +42,14 @@ def run_page(page: StreamlitPage) -> None:
 def _choose() -> session.Selection:
     workspace = supervisor().workspace
     names = workspace.dataset_names()
-    if st.session_state.get("dataset", DEMO) not in names:
+    if (wanted := st.session_state.get("dataset", st.query_params.get("dataset", DEMO))) not in names:
+        st.warning(plain(f"There is no dataset called {wanted}. This is the demo."))
         st.session_state["dataset"] = DEMO
-    name = st.selectbox("Dataset", names, key="dataset", bind="query-params")
+    name = st.selectbox("Dataset", names, key="dataset", bind="query-params", on_change=session.forget_selections)
     with st.spinner("Opening the dataset"):
         dataset = workspace.dataset(name)
+    live.expect(supervisor().ensure_baselines(dataset))
     runs = sorted(workspace.runs(name), key=lambda run: not run.is_baseline)
-    supervisor().ensure_baselines(dataset)
     labels = st.multiselect(
         "Runs",
         [run.label for run in runs if not run.is_baseline],

@@ -22,7 +22,8 @@ _TITLE_LENGTHS = {1: 90, 2: 42, 3: 28}
 """By the number of lists side by side."""
 _KINDS = {
     "exact": "Exact: these parts add up to the very score that ranked the item.",
-    "similarity": "Similarity only: the history does not enter this run's score, so nothing here is a cause.",
+    "occlusion": "Occlusion: each of the last 50 history items is left out in turn. These effects do not add up.",
+    "similarity": "Similarity only: this run cannot trace its score to the history, so nothing here is a cause.",
 }
 
 
@@ -116,10 +117,34 @@ def lists(runs: list[Run], user: int, k: int, tail_edge: int) -> None:
         download_csv(lambda: pd.concat(views.user_list(run, user, k).assign(run=run.label) for run in runs), "lists")
 
 
-def history(dataset: Dataset, user: int) -> None:
-    def on_the_map(row: pd.Series) -> None:
-        session.go_to("embeddings", item=row["item"])
+def typed_query(runs: list[Run]) -> None:
+    """Keyword matching for a profile that is typed, and belongs to no user."""
+    run = next((run for run in runs if run.info.takes_queries and run.can_score), None)
+    if run is None:
+        return
+    st.subheader("Or describe a taste", anchor=False)
+    query = st.text_input(
+        plain(f"Words and categories for {run.label} to match"), key="query", bind="query-params", width=420
+    )
+    if query.strip():
+        found = run.remember(("query", query), partial(supervisor().search, run, query))
+        if found.empty:
+            caption("No item has any of these words.")
+        else:
+            table(
+                found,
+                "matches",
+                item_columns(categories="Categories", score=number("Match", "%.2f")),
+                10,
+                ("title", _on_the_map),
+            )
 
+
+def _on_the_map(row: pd.Series) -> None:
+    session.go_to("embeddings", item=row["item"])
+
+
+def history(dataset: Dataset, user: int) -> None:
     known, later = views.history(dataset, user), views.held_out(dataset, user)
     left, right = st.columns([3, 2])
     with left:
@@ -132,9 +157,9 @@ def history(dataset: Dataset, user: int) -> None:
             "history",
             item_columns(rating=number("Rating", "%g", width=60), time=when),
             rows=10,
-            action=("title", on_the_map),
+            action=("title", _on_the_map),
             label_length=38,
         )
     with right:
         st.subheader(f"Held out: {count(len(later), 'item')}", anchor=False)
-        table(later, "held out", item_columns(), rows=10, action=("title", on_the_map), label_length=38)
+        table(later, "held out", item_columns(), rows=10, action=("title", _on_the_map), label_length=38)

@@ -12,7 +12,7 @@ from recsys_core.errors import TailscopeError
 from recsys_core.evaluation import exposure, protocols, tables
 from recsys_core.evaluation.buckets import TAIL_EDGE, Buckets
 from recsys_core.evaluation.intervals import Estimate
-from recsys_core.evaluation.metrics import METRIC_NAMES, check_k
+from recsys_core.evaluation.metrics import METRIC_NAMES, check_k, per_owner
 from recsys_core.evaluation.protocols import Sample
 from recsys_core.evaluation.reach import Reach, cold_sample
 from recsys_core.evaluation.tables import Samples
@@ -88,6 +88,7 @@ class Comparison:
     def leaderboard(self) -> pd.DataFrame:
         board = self.overall.table.drop(columns="bucket").set_index("run")
         board["seconds"] = [run.info.seconds for run in self.runs]
+        board["rmse"] = [run.info.rmse for run in self.runs]
         board["note"] = [self.short_list_note(run) for run in self.runs]
         if self.baseline:
             versus = self.overall.against(self.baseline.label).set_index("run")
@@ -188,9 +189,10 @@ class Comparison:
 
     def differing_users(self, first: Run, second: Run, most: int = 20) -> pd.DataFrame:
         """The users whose accuracy differs most between two runs, in either direction."""
-        users = self.stage.evaluated_users
-        metric = "recall" if self.metric == "revenue_recall" else self.metric
-        values = [protocols.overall(self.stage, run.ranks, metric, self.k).values for run in (first, second)]
+        users, owner, revenue = self.stage.evaluated_users, self.stage.target_users, self.stage.targets.data
+        values = [
+            np.nan_to_num(per_owner(self.metric, owner, run.ranks, self.k, revenue)[users]) for run in (first, second)
+        ]
         top = np.argsort(-np.abs(values[0] - values[1]), kind="stable")[:most]
         lists = [run.evaluated_lists(self.k)[top] for run in (first, second)]
         return pd.DataFrame({

@@ -16,7 +16,8 @@ class Contribution(BaseModel):
 
 class Explanation(BaseModel):
     kind: str
-    """"exact": the contributions and the remainder add up to the score. "similarity": they are cosines."""
+    """"exact": the contributions and the remainder add up to the score. "similarity": they are cosines.
+    "occlusion": each is the fall in the item's log-probability when that history item is left out."""
     sentence: str
     score: float
     remainder: float

@@ -9,6 +9,7 @@ from recsys_core.evaluation.metrics import METRIC_NAMES
 from recsys_core.evaluation.tables import BETTER, ENOUGH_HITS, ENOUGH_USERS, WORSE
 from recsys_core.text import count, listed, percent
 from recsys_core.workspace.comparison import OVERALL, Breakdown, Comparison
+from recsys_core.workspace.run_files import RunInfo, best_trial
 
 
 def concentration(dataset: Dataset, tail_edge: int) -> str:
@@ -64,12 +65,31 @@ def gain_over_baseline(comparison: Comparison) -> str:
     others = board[~board["run"].isin([run.label for run in comparison.runs if run.is_baseline])]
     if baseline is None or others.empty:
         return ""
-    best = others.iloc[0]
+    best = others.iloc[int((others["verdict"] == BETTER).argmax())]
     which = "the baseline" if sum(run.is_baseline for run in comparison.runs) == 1 else "the strongest baseline"
     if best["verdict"] != BETTER:
         return f"No model is clearly better than {baseline.label}, {which}."
     margin = f" by {percent(best['gain'])}" if best["gain"] > 0 else ""
     return f"{best['run']} beats {baseline.label}, {which},{margin}, and that gap is real ({show_p(best['p'])})."
+
+
+def short_lists(comparison: Comparison) -> str:
+    notes = {run.label: comparison.short_list_note(run) for run in comparison.runs}
+    return " ".join(f"{label} is at a disadvantage: {note}." for label, note in notes.items() if note)
+
+
+def tuning_finding(info: RunInfo) -> str:
+    first, best = info.trials[0], best_trial(info.trials)
+    where = " in the tail" if info.tuning and info.tuning.target == "tail" else ""
+    pruned = sum(trial.state == "pruned" for trial in info.trials)
+    opening = f"In {count(len(info.trials), 'trial')}{f', {pruned} of them stopped early,' if pruned else ''}"
+    if best is first:
+        return f"{opening} nothing beat the starting settings' validation NDCG@20{where} of {first.value:.4f}."
+    found = ", ".join(
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in best.settings.items()
+    )
+    return f"{opening} validation NDCG@20{where} rose from {first.value:.4f} to {best.value:.4f}, with {found}."
 
 
 def show_p(p: float) -> str:

@@ -1,16 +1,19 @@
 """The training job: from a dataset and a model to a folder of run files. It knows nothing of the workspace."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import psutil
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
-from recsys_core.evaluation.scoring import ranks_within_buckets, validator
-from recsys_core.models.base import Cost, Model, Size
+from recsys_core.evaluation.scoring import ranks_within_buckets, rating_error, validator
+from recsys_core.models.base import Cost, Model, Need, Size
+from recsys_core.models.terms import CONTENT
 from recsys_core.progress import Point, Progress, Update
 from recsys_core.ranking.lists import LIST_LENGTH
 from recsys_core.ranking.scorers import EarlierScorer
@@ -19,23 +22,34 @@ from recsys_core.registry import MODELS
 from recsys_core.text import listed, size
 from recsys_core.training.context import Context
 from recsys_core.workspace import run_files
-from recsys_core.workspace.run_files import RunInfo
+from recsys_core.workspace.run_files import RunInfo, Tuning
 from recsys_core.workspace.storage import short_digest, write_arrays
 
-_NEEDS = {"times": "times that can be compared between users", "repeats": "a dataset in repeat mode"}
+_NEEDS: dict[Need, tuple[str, Callable[[Dataset], bool]]] = {
+    "times": ("times that can be compared between users", lambda dataset: dataset.has_times),
+    "order": ("times, or a log in time order", lambda dataset: dataset.info.clock is not None),
+    "repeats": ("a dataset in repeat mode", lambda dataset: dataset.info.recipe.repeats),
+    "ratings": ("ratings", lambda dataset: dataset.test.history.rating is not None),
+    "content": (
+        "item titles, texts, categories or tags",
+        lambda dataset: any(name in dataset.items for name in CONTENT),
+    ),
+}
 
 
 def is_built_in(model: Model) -> bool:
     return MODELS.get(getattr(model, "name", "")) is type(model)
 
 
-def plan_run(dataset: Dataset, model: Model, seed: int) -> RunInfo:
+def plan_run(dataset: Dataset, model: Model, seed: int, tuning: Tuning | None = None) -> RunInfo:
     if not 0 <= seed < 2**32:
         raise TailscopeError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     name, changed = vars(type(model)).get("name", type(model).__name__), model.requested.changed()
     details = [f"{key}={_short(value)}" for key, value in changed.items()] + [f"seed {seed}"] * bool(seed)
+    searched = [tuning.model_dump()] if tuning else []
+    details += ["tuned" if tuning.target == "overall" else "tuned for the tail"] if tuning else []
     return RunInfo(
-        id=short_digest(dataset.name, dataset.info.digest, name, model.version, changed, seed),
+        id=short_digest(dataset.name, dataset.info.digest, name, model.version, changed, seed, *searched),
         label=f"{name} ({', '.join(details)})" if details else name,
         dataset=dataset.name,
         dataset_digest=dataset.info.digest,
@@ -44,6 +58,7 @@ def plan_run(dataset: Dataset, model: Model, seed: int) -> RunInfo:
         version=model.version,
         changed=changed,
         seed=seed,
+        tuning=tuning,
     )
 
 
@@ -59,8 +74,8 @@ def expected_cost(dataset: Dataset, model: Model) -> Cost:
 
 def obstacle(dataset: Dataset, model: Model) -> str:
     """Why the model cannot be trained on this dataset, or ""."""
-    if model.needs and not (dataset.has_times if model.needs == "times" else dataset.info.recipe.repeats):
-        return f"It needs {_NEEDS[model.needs]}."
+    if model.needs and not _NEEDS[model.needs][1](dataset):
+        return f"It needs {_NEEDS[model.needs][0]}."
     cost, memory = expected_cost(dataset, model), psutil.virtual_memory().total
     if cost.bytes > 0.8 * memory and not cost.refusal:
         return f"It needs about {size(cost.bytes)} of memory, and this machine has {size(memory)}."
@@ -94,7 +109,7 @@ def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progres
 
     started, requested = time.perf_counter(), model.requested
     validation_arrays, validation_ndcg, halfway = None, None, 0.0
-    if model.needs_validation or not requested.refit:
+    if model.needs_validation or info.tuning or not requested.refit:
         stage, halfway = dataset.validation, 0.55 if requested.refit else 0.9
         validate = validator(stage) if len(stage.evaluated_users) else None
         model.fit(stage.history, Context(info.seed, reporter("Validation fit", 0, halfway), validate))
@@ -112,7 +127,17 @@ def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progres
         scorer, np.arange(stage.history.n_users), progress=reporter("Ranking", 0.9, 1)
     )
     seconds, arrays = time.perf_counter() - started, model.arrays()
-    results = {"seconds": seconds, "validation_ndcg": validation_ndcg, "curve": curve}
+    predict = getattr(model, "predict_ratings", None)
+    results: dict[str, Any] = {
+        "seconds": seconds,
+        "validation_ndcg": validation_ndcg,
+        "curve": curve,
+        "notes": model.notes(),
+    }
+    results |= {
+        "rmse": predict and rating_error(dataset, model.data, predict),
+        "takes_queries": hasattr(model, "score_query"),
+    }
     info = info.model_copy(
         update=results | {"settings": model.settings.model_dump(), "has_vectors": "item_vectors" in arrays}
     )

@@ -32,7 +32,7 @@ def import_run(
     folder: Path,
     scratch: Path,
 ) -> RunInfo:
-    """`vectors` holds a source for "item", "user", both or neither. `columns` may name the user, item, rank or score."""
+    """`vectors` holds a source for "item", "user", both or neither. `columns` may name columns by role."""
     notes: list[str] = []
     ranked = _read_lists(dataset, open_table(lists, Recipe(), scratch, "lists"), columns, notes)
     arrays = {

@@ -79,11 +79,11 @@ class Queue:
     def save(self, job: Job) -> None:
         write_record(self._path(job.id), job)
 
-    def ready(self, lane: Lane) -> list[Job]:
+    def ready(self, lane: Lane | None = None) -> list[Job]:
         """Those that a worker should try to claim. One marked as running may have lost its worker."""
         active = [job for job in self.jobs() if job.state != "failed"]
         ids = {job.id for job in active}
-        return [job for job in active if job.lane == lane and job.after not in ids]
+        return [job for job in active if lane in (None, job.lane) and job.after not in ids]
 
     @contextmanager
     def claim(self, id: str) -> Iterator[Job | None]:

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 from safetensors import safe_open
+from scipy import sparse
 
 from recsys_core.datasets.dataset import Dataset
+from recsys_core.datasets.describing import describe_items
 from recsys_core.embeddings.neighbours import unit_rows
 from recsys_core.embeddings.projections import Projection, project
 from recsys_core.errors import TailscopeError
@@ -120,6 +122,21 @@ class Run:
         from recsys_core.workspace.explaining import explain
 
         return explain(self, self.user_index(user), self.dataset.index("item", item))
+
+    def search(self, query: str, k: int = 20) -> pd.DataFrame:
+        """The items that best match typed words, for a model that reads them."""
+        from recsys_core.ranking.scorers import FunctionScorer
+        from recsys_core.ranking.top_k import Ranker
+
+        check_k(k)
+        if not (self.info.takes_queries and self.can_score):
+            raise TailscopeError(f"{self.label} cannot read a query. A tfidf run can.")
+        model: Any = self.model()
+        candidates = self.dataset.test.candidates
+        ranker = Ranker(sparse.csr_array((1, len(candidates))), np.where(candidates, 0, -1))
+        found = ranker.lists(FunctionScorer(lambda _: model.score_query(query)), np.zeros(1), k)
+        places = slice(found.own[0])
+        return describe_items(self.dataset, found.items[0, places]).assign(score=found.scores[0, places])
 
     @property
     def can_score(self) -> bool:

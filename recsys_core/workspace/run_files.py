@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from recsys_core.datasets.dataset import Dataset
+from recsys_core.errors import plain_error
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.metrics import target_ranks
 from recsys_core.progress import Point
@@ -20,6 +21,34 @@ LISTS_FILE = "lists.safetensors"
 RANKS_FILE = "ranks.safetensors"
 TEST_FILE = "test.safetensors"
 VALIDATION_FILE = "validation.safetensors"
+
+
+class Tuning(BaseModel):
+    """What to search for, and for how long."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    trials: int = Field(20, ge=1, le=10_000)
+    target: Literal["overall", "tail"] = "overall"
+    minutes: float | None = Field(None, gt=0)
+
+    @classmethod
+    def parse(cls, **values: Any) -> "Tuning":
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise plain_error(error, "tuning option") from None
+
+
+class Trial(BaseModel):
+    settings: dict[str, Any]
+    state: Literal["complete", "pruned", "failed"]
+    value: float | None = None
+    """NDCG@20 on validation."""
+
+
+def best_trial(trials: list[Trial]) -> Trial:
+    return max((trial for trial in trials if trial.state == "complete"), key=lambda trial: trial.value or 0)
 
 
 class RunInfo(BaseModel):
@@ -39,9 +68,14 @@ class RunInfo(BaseModel):
     """For every fit and its lists."""
     validation_ndcg: float | None = None
     curve: list[Point] = []
+    tuning: Tuning | None = None
+    trials: list[Trial] = []
+    rmse: float | None = None
+    """Of predicted ratings, over the test pairs whose user and item are known."""
     length: int = LIST_LENGTH
     """How long the lists typically are."""
     has_vectors: bool = False
+    takes_queries: bool = False
     notes: list[str] = []
     colour: int = 0
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))

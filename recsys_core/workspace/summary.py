@@ -31,6 +31,8 @@ def summarise(run: Run, k: int) -> dict[str, Any]:
         **{metric: row["value"] for metric, row in overall.items()},
         **beyond["value"].to_dict(),
         "intervals": {name: [row["low"], row["high"]] for name, row in [*overall.items(), *beyond.iterrows()]},
+        "rmse": run.info.rmse,
+        "notes": run.info.notes,
         "users": reach.evaluated_users,
         "users_without_test_items": reach.idle_users,
         "users_with_fallback": int(

@@ -7,8 +7,9 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
+import pandas as pd
 import psutil
 
 from recsys_core.datasets.dataset import Dataset
@@ -18,6 +19,7 @@ from recsys_core.workspace import tasks
 from recsys_core.workspace.explaining import Explanation
 from recsys_core.workspace.jobs import Job, Lane, Priority, Queue
 from recsys_core.workspace.run import Run
+from recsys_core.workspace.run_files import Tuning
 from recsys_core.workspace.workspace import DEMO, Workspace
 
 DEMO_MODELS = ("item-knn", "ease", "ials", "bpr", "lightgcn", "sgl", "simgcl")
@@ -45,8 +47,7 @@ class Supervisor:
 
     def _watch(self) -> None:
         while not self._stopped.wait(0.2):
-            lanes = {job.lane for job in self.queue.jobs() if job.state != "failed"}
-            for lane in lanes & set(get_args(Lane)):
+            for lane in {job.lane for job in self.queue.ready()}:
                 self.wake(lane)
 
     def wake(self, lane: Lane) -> subprocess.Popen[str]:
@@ -80,22 +81,35 @@ class Supervisor:
         self.queue.submit(tasks.WARM_UP.model_copy(update={"after": jobs[-1].id}))
         marker.touch()
 
-    def ensure_baselines(self, dataset: Dataset, refit: bool = True) -> None:
+    def ensure_baselines(self, dataset: Dataset, refit: bool = True) -> list[Job]:
         settings = {} if refit else {"refit": False}
-        for name in self.workspace.missing_baselines(dataset, refit):
+        missing = self.workspace.missing_baselines(dataset, refit)
+        return [
             self.queue.submit(tasks.training_job(dataset.name, name, name, settings, priority=Priority.BASELINE))
+            for name in missing
+        ]
 
-    def train(self, dataset: Dataset, name: str, settings: dict[str, Any] | None = None, seed: int = 0) -> Job | None:
+    def train(
+        self,
+        dataset: Dataset,
+        name: str,
+        settings: dict[str, Any] | None = None,
+        seed: int = 0,
+        tuning: Tuning | None = None,
+    ) -> Job | None:
         """Refuses at once what cannot work. None if this very run exists."""
         from recsys_core.registry import model_class
         from recsys_core.workspace.fitting import check_trainable, plan_run
+        from recsys_core.workspace.tuning import check_tunable
 
         model = model_class(name)(**(settings or {}))
         check_trainable(dataset, model)
-        plan = plan_run(dataset, model, seed)
+        if tuning:
+            check_tunable(dataset, model)
+        plan = plan_run(dataset, model, seed, tuning)
         if any(run.id == plan.id for run in self.workspace.runs(dataset)):
             return None
-        job = tasks.training_job(dataset.name, name, plan.label, plan.changed, seed)
+        job = tasks.training_job(dataset.name, name, plan.label, plan.changed, seed, tuning=tuning)
         if (earlier := self.queue.get(job.id)) and earlier.state == "failed":
             self.queue.cancel(job.id)
         return self.queue.submit(job)
@@ -116,12 +130,18 @@ class Supervisor:
                 self.queue.cancel(job.id)
 
     def explain(self, run: Run, user: str, item: str) -> Explanation:
+        return Explanation.model_validate(self._ask(run, user=user, item=item))
+
+    def search(self, run: Run, query: str) -> pd.DataFrame:
+        return pd.DataFrame(self._ask(run, query=query))
+
+    def _ask(self, run: Run, **question: str) -> Any:
         with self._asking:
             scorer = self.wake("scorer")
             assert scorer.stdin and scorer.stdout
             with suppress(OSError):
-                print(json.dumps({"run": run.id, "user": user, "item": item}), file=scorer.stdin, flush=True)
+                print(json.dumps({"run": run.id, **question}), file=scorer.stdin, flush=True)
             reply = json.loads(scorer.stdout.readline() or '{"error": "The scorer stopped. Ask again."}')
         if "error" in reply:
             raise TailscopeError(reply["error"])
-        return Explanation.model_validate(reply["answer"])
+        return reply["answer"]

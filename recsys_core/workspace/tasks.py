@@ -8,7 +8,7 @@ from recsys_core.evaluation.buckets import Buckets
 from recsys_core.progress import Progress, Update
 from recsys_core.workspace.jobs import Job, Priority, Queue
 from recsys_core.workspace.run import Run
-from recsys_core.workspace.run_files import default_buckets
+from recsys_core.workspace.run_files import Tuning, default_buckets
 from recsys_core.workspace.storage import short_digest
 from recsys_core.workspace.workspace import Workspace
 
@@ -22,8 +22,15 @@ def training_job(
     settings: dict[str, Any],
     seed: int = 0,
     priority: Priority = Priority.ASKED_FOR,
+    tuning: Tuning | None = None,
 ) -> Job:
-    arguments = {"dataset": dataset, "model": model, "settings": settings, "seed": seed}
+    arguments = {
+        "dataset": dataset,
+        "model": model,
+        "settings": settings,
+        "seed": seed,
+        "tuning": tuning and tuning.model_dump(),
+    }
     about: dict[str, Any] = {"label": label, "dataset": dataset, "priority": priority}
     return Job(id=short_digest(arguments), lane="trainer", task="train", arguments=arguments, **about)
 
@@ -42,9 +49,15 @@ def map_job(run: Run, method: str) -> Job:
 
 
 def _train(
-    workspace: Workspace, progress: Progress, dataset: str, model: str, settings: dict[str, Any], seed: int
+    workspace: Workspace,
+    progress: Progress,
+    dataset: str,
+    model: str,
+    settings: dict[str, Any],
+    seed: int,
+    tuning: dict[str, Any] | None,
 ) -> None:
-    run = workspace.train(dataset, model, seed, progress, **settings)
+    run = workspace.train(dataset, model, seed, progress, Tuning(**tuning) if tuning else None, **settings)
     Queue(workspace.home).submit(rescoring_job(run, default_buckets(run.dataset), Priority.BACKGROUND))
 
 

@@ -118,9 +118,10 @@ class Worker:
 
     def _reply(self, question: dict[str, str]) -> dict[str, Any]:
         try:
-            return {
-                "answer": self.workspace.run(question["run"]).explain(question["user"], question["item"]).model_dump()
-            }
+            run = self.workspace.run(question["run"])
+            if "query" in question:
+                return {"answer": run.search(question["query"]).to_dict("list")}
+            return {"answer": run.explain(question["user"], question["item"]).model_dump()}
         except Exception as error:
             return {"error": _describe(error)}
 

@@ -19,7 +19,7 @@ from recsys_core.progress import Progress, Update, silent
 from recsys_core.text import listed
 from recsys_core.workspace import dataset_files, run_files
 from recsys_core.workspace.run import Run, runs_in
-from recsys_core.workspace.run_files import RunInfo
+from recsys_core.workspace.run_files import RunInfo, Tuning
 from recsys_core.workspace.storage import discard, read_record, short_digest, staging, write_record
 
 if TYPE_CHECKING:
@@ -199,25 +199,28 @@ class Workspace:
         model: "str | Model",
         seed: int = 0,
         progress: Progress = silent,
+        tune: int | Tuning | None = None,
         **settings: Any,
     ) -> Run:
-        """Fit, rank and store a model by name, or an instance of your own class. An identical run is reused."""
+        """Fit, rank and store a model by name, or an instance of your own class. An identical run is reused.
+
+        `tune` is a number of trials, or a `Tuning`. Settings that you give are not searched.
+        """
         from recsys_core.registry import model_class
-        from recsys_core.workspace import fitting
+        from recsys_core.workspace import fitting, tuning
 
         if isinstance(model, str):
             model = model_class(model)(**settings)
         elif settings or isinstance(model, type):
-            raise TailscopeError(
-                "Pass your own model as an instance that holds its settings, such as MyModel(width=32)."
-            )
+            raise TailscopeError("Pass your own model as an instance that holds its settings, like MyModel(width=32).")
         data = self.dataset(dataset)
-        info = fitting.plan_run(data, model, seed)
+        info = fitting.plan_run(data, model, seed, Tuning.parse(trials=tune) if isinstance(tune, int) else tune)
         if (folder := self._folder(data.name) / "runs" / info.id).exists():
             return Run(folder)
         fitting.check_trainable(data, model)
         with staging(self.home) as draft:
-            return self._publish(fitting.fit_run(data, model, info, draft, progress), draft)
+            fit = tuning.tune_run if info.tuning else fitting.fit_run
+            return self._publish(fit(data, model, info, draft, progress), draft)
 
     def missing_baselines(self, dataset: "str | Dataset", refit: bool = True) -> list[str]:
         data = self.dataset(dataset)

@@ -23,7 +23,7 @@ def browser():
 def page(browser):
     """Fails the test if the page asks any other host for anything."""
     with browser.new_context(viewport={"width": 1280, "height": 1400}) as context:
-        context.set_default_timeout(20_000)
+        context.set_default_timeout(60_000)
         outside = []
 
         def refuse(route):

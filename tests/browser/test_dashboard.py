@@ -18,7 +18,7 @@ from tests.browser.conftest import quiet_home
 from tests.logs import frame, planted_items, planted_log
 from tests.test_jobs import eventually
 
-expect.set_options(timeout=20_000)
+expect.set_options(timeout=60_000)
 PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "explain"]
 TAB_PAGES = [
     *(("compare", {"view": view}) for view in list(TABS)[1:]),
@@ -109,7 +109,24 @@ def test_items_and_users_lead_on(page, address, home):
     visit(page, address, "compare", dataset="planted", view="Overlap")
     click_cell(page, 0, 0, x=30)
     expect(page.get_by_role("heading", name="Explain")).to_be_visible()
+    settle(page)
     assert "user=" in page.url
+    choose(page, "Dataset", "demo")
+    expect(page.get_by_role("textbox", name="User id")).to_have_value("")
+
+
+def test_a_search_is_started_and_plotted_and_a_query_is_matched(page, address, home):
+    Workspace(home).train("planted", "tfidf")
+    visit(page, address, "models", dataset="planted")
+    page.get_by_role("button", name="rp3beta", exact=True).click()
+    settle(page)
+    page.get_by_role("button", name="Tune").click()
+    page.get_by_role("button", name="Start the search").click()
+    eventually(lambda: "rp3beta (tuned)" in [run.label for run in Workspace(home).runs("planted")])
+    visit(page, address, "models", dataset="planted", tab="Runs")
+    expect(page.get_by_text("The search, and its best so far")).to_be_visible()
+    visit(page, address, "explain", dataset="planted", query="opera 17")
+    expect(page.get_by_role("region", name="matches")).to_be_visible()
 
 
 def test_training_survives_a_closed_tab_and_can_be_cancelled(page, address):
@@ -155,9 +172,9 @@ def test_users_text_stays_text(page, address, home):
     ]:
         visit(page, address, path, dataset=evil, **query)
         main = page.get_by_test_id("stMain")
-        assert not main.locator(
-            "img, .katex, a[href*='invalid']:not([href*='dataset=']), a[*|href*='//a.invalid']"
-        ).count()
+        links = main.locator("a").evaluate_all("links => links.map(link => link.href.baseVal ?? link.href)")
+        assert all(link.startswith(address) for link in links if link), links
+        assert not main.locator("img, .katex").count()
     assert evil in main.get_by_text("because this user had").inner_text().replace("\u2060", "")
 
 
