@@ -7,8 +7,9 @@ READY := .venv/ready
 run: $(READY)
 	$(BIN)/tailscope $(ARGS)
 
+# Two test processes with one maths thread each; more threads than cores would spin against each other.
 test: lint chromium
-	$(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ PAGES = {
     "embeddings": ("Embeddings", ":material/scatter_plot:"),
     "self_supervision": ("Self-supervision", ":material/join_inner:"),
     "explain": ("Explain", ":material/help:"),
+    "studies": ("Studies", ":material/science:"),
 }
 
 

@@ -20,11 +20,12 @@ Every model has:
 
 
 def _table(settings: list[SettingInfo]) -> list[str]:
-    rows = ["| Setting | Default | Meaning |", "|---|---|---|"]
+    rows = ["| Setting | Default | Searched | Meaning |", "|---|---|---|---|"]
     for info in settings:
         default = AUTO if info.default is None else str(info.default).lower()
         choices = f" One of {', '.join(info.choices)}." if len(info.choices) > 1 else ""
-        rows.append(f"| `{info.name}` | {default} | {info.description}{choices} |")
+        searched = " to ".join(f"{end:g}" for end in info.search)
+        rows.append(f"| `{info.name}` | {default} | {searched} | {info.description}{choices} |")
     return ["\n".join(rows)] if settings else []
 
 

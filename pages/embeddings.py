@@ -42,7 +42,7 @@ with right:
         finding(f"{dataset.titles.iloc[item]} is not placed: {run.label} has no vector for it.")
     else:
         finding(f"Nearest to {dataset.titles.iloc[item]}:")
-        columns = item_columns(cosine=number("Cosine", "%.2f", width=60))
+        columns = item_columns(nearness=number(run.info.geometry.capitalize(), "%.2f", width=60))
         table(
             neighbours,
             "neighbours",
@@ -50,7 +50,7 @@ with right:
             action=("title", lambda row: controls.set_state(item=row["item"])),
             label_length=36,
         )
-        caption("Neighbours are found by cosine in the full space, not on the map. Click one to go on.")
+        caption(f"Neighbours are found by {run.info.geometry} in the full space, not on the map. Click one to go on.")
 
 
 def choose_clicked_item() -> None:

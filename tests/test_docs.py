@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 from docs.model_reference import PAGE, reference
+from recsys_core.workspace.studies import find_study, plan_study
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -22,6 +23,11 @@ def test_the_python_examples_run(workspace):
 def test_the_command_line_examples_run(cli):
     outputs = [cli(*shlex.split(line)[1:]) for line in blocks("command-line.md", "sh")[0].splitlines()]
     assert "because this user had" in outputs[-1]
+
+
+def test_the_example_study_plans(planted, write):
+    study = find_study(write(blocks("tuning-and-studies.md", "toml")[0], "study.toml"))
+    assert len(plan_study(planted, study)) == 12
 
 
 def test_the_model_reference_is_current():

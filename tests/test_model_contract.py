@@ -13,7 +13,7 @@ from recsys_core.registry import MODELS
 from recsys_core.workspace.run import BASELINES
 from tests.logs import frame, planted_items, planted_log, taste_of
 
-QUICK = {"steps": 60}
+QUICK = {"steps": 60, "gmf_steps": 60, "mlp_steps": 60}
 
 
 def quick(name):

@@ -118,7 +118,7 @@ def tail_by_category(table: pd.DataFrame) -> go.Figure:
     )
 
 
-def volume(table: pd.DataFrame, bar: str, height: int = 320) -> go.Figure:
+def volume(table: pd.DataFrame, bar: str) -> go.Figure:
     parts = {"train": "Training", "validation": "Validation", "test": "Test"}
     bars = [
         go.Bar(x=table["time"], y=table[part].to_numpy(), name=name, marker={"color": colour, "line": {"width": 0}})
@@ -126,5 +126,5 @@ def volume(table: pd.DataFrame, bar: str, height: int = 320) -> go.Figure:
     ]
     layout = {"barmode": "stack", "bargap": 0.05, "showlegend": True, "hovermode": "x unified"}
     return figure(
-        "Events over time, and the split", bars, {"title": "Time"}, {"title": f"Events per {bar}"}, height, **layout
+        "Events over time, and the split", bars, {"title": "Time"}, {"title": f"Events per {bar}"}, 320, **layout
     )

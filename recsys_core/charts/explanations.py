@@ -8,8 +8,9 @@ from recsys_core.workspace.explaining import Explanation
 
 _SHOWN = 8
 _BARS = {
-    "similarity": ("The most similar items in the history", "Cosine between the item vectors"),
-    "occlusion": ("What the item loses without each history item", "Fall in log-probability"),
+    "distance": ("The nearest items in the history", "Distance between the items"),
+    "cosine": ("The most similar items in the history", "Cosine between the item vectors"),
+    "drop": ("What the item loses without each history item", "Fall in log-probability"),
 }
 
 
@@ -17,7 +18,7 @@ def contributions(explanation: Explanation) -> go.Figure:
     top, rest = explanation.contributions[:_SHOWN], explanation.contributions[_SHOWN:]
     names, values = [part.title for part in top], [part.value for part in top]
     if explanation.kind != "exact":
-        title, unit = _BARS[explanation.kind]
+        title, unit = _BARS[explanation.measure]
         bars = go.Bar(x=values, orientation="h", marker_color=ACCENT, texttemplate="%{x:.2f}", hoverinfo="skip")
         return figure(title, [bars], {"title": unit}, row_axis(names, 44), 110 + 28 * len(names))
     if rest:

@@ -242,7 +242,7 @@ def explain(
         header = [
             "item",
             "title",
-            {"exact": "adds", "occlusion": "lost without", "similarity": "cosine"}[explanation.kind],
+            explanation.measure,
         ]
         print_table(header, [(id, title, f"{value:.4f}") for id, title, value in rows], left=2)
 

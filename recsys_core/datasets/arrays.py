@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from recsys_core.parallel import spread
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
@@ -38,6 +40,11 @@ def order_by(*keys: np.ndarray) -> np.ndarray:
         connection.register("keys", pa.table(columns))
         result = connection.execute(f"SELECT position FROM keys ORDER BY {', '.join(columns)}")
         return np.asarray(result.fetchnumpy()["position"])
+
+
+def gather(columns: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray]:
+    """The same rows of several columns. Scattered reads wait on memory, so threads overlap them well."""
+    return dict(zip(columns, spread(lambda column: column[rows], columns.values()), strict=True))
 
 
 def run_starts(*keys: np.ndarray) -> np.ndarray:

@@ -22,6 +22,7 @@ from recsys_core.datasets.splitting import split
 from recsys_core.datasets.timeline import Timeline
 from recsys_core.datasets.vocabulary import TEST, TRAIN
 from recsys_core.errors import TailscopeError
+from recsys_core.parallel import spread
 from recsys_core.progress import Progress, Update, silent
 from recsys_core.text import count
 
@@ -69,8 +70,10 @@ class Draft:
         kept = np.flatnonzero(sieve.keep[timeline.rows]).astype(np.int32)
         if not (parts.part[kept] == TRAIN).any():
             raise TailscopeError("No interaction is left to train on.")
-        user_index, users = _number(reading.users, timeline.user[kept], parts.part[kept])
-        item_index, items = _number(reading.items, timeline.item[kept], parts.part[kept])
+        numbered = [(reading.users, timeline.user), (reading.items, timeline.item)]
+        (user_index, users), (item_index, items) = spread(
+            lambda job: _number(job[0], job[1][kept], parts.part[kept]), numbered
+        )
         kept = kept[_regrouped(timeline.user[kept], user_index)]
         events = {"user": user_index[timeline.user[kept]], "item": item_index[timeline.item[kept]]}
         events["part"] = parts.part[kept]

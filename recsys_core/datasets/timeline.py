@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from recsys_core.datasets.arrays import hash_ids, mix, order_by, run_starts
+from recsys_core.datasets.arrays import gather, hash_ids, mix, order_by, run_starts
 from recsys_core.datasets.cleaning import Sieve
 from recsys_core.datasets.recipe import Recipe
 from recsys_core.datasets.vocabulary import DAY, TEST, TRAIN, VALIDATION, Clock
@@ -39,20 +40,13 @@ class Timeline:
         order = order_by(*keys, draw)
         del keys, user
         rows = rows[order]
-        has_amounts = "value" in log.coded and recipe.value_kind == "amount"
-        return cls(
-            rows=rows,
-            user=users.codes[rows],
-            item=items.codes[rows],
-            draw=draw[order],
-            given=log.given[rows],
-            time=None if log.time is None else log.time[rows],
-            clock=log.clock,
-            basket=log.coded["basket"].codes[rows] if "basket" in log.coded else None,
-            amount=log.number("value")[rows] if has_amounts else None,
-            n_users=len(users.values),
-            n_items=len(items.values),
-        )
+        columns = {"user": users.codes, "item": items.codes, "given": log.given}
+        columns |= {} if log.time is None else {"time": log.time}
+        columns |= {"basket": log.coded["basket"].codes} if "basket" in log.coded else {}
+        columns |= {"amount": log.number("value")} if "value" in log.coded and recipe.value_kind == "amount" else {}
+        sizes = {"n_users": len(users.values), "n_items": len(items.values)}
+        fields: dict[str, Any] = {"time": None, "basket": None, "amount": None} | gather(columns, rows) | sizes
+        return cls(rows=rows, draw=draw[order], clock=log.clock, **fields)
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -26,7 +26,7 @@ class Projection:
         """Points for any items. One outside the sample sits among its three nearest inside it; NaN if it has none."""
         points = np.full((len(items), 2), np.nan)
         for n, item in enumerate(items):
-            anchors = [item] if item in self.items else nearest(units, item, 3, among=self.items)[0]
+            anchors = [item] if item in self.items else nearest(units, item, 3, "distance", self.items)[0]
             if len(anchors):
                 points[n] = np.median(self.points[np.searchsorted(self.items, anchors)], axis=0)
         return points

@@ -1,19 +1,22 @@
 """Evaluations that need the model itself, not its stored lists."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from recsys_core.datasets.dataset import Dataset, Stage
-from recsys_core.datasets.interactions import Interactions
+from recsys_core.datasets.dataset import Dataset, Stage, holds
+from recsys_core.datasets.interactions import Interactions, row_items
 from recsys_core.datasets.vocabulary import TEST
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.exposure import evenly_spaced
 from recsys_core.evaluation.metrics import per_owner, target_ranks
+from recsys_core.parallel import blocks
 from recsys_core.progress import Progress, silent
 from recsys_core.ranking.lists import LIST_LENGTH, Lists
+from recsys_core.ranking.ties import tie_places
 from recsys_core.ranking.top_k import Ranker, Scorer
 
 VALIDATION_K = 20
@@ -68,3 +71,38 @@ def rating_error(
     rows &= (events["user"] < known.n_users) & (events["item"] < known.n_items)
     errors = predict(events["user"][rows], events["item"][rows]) - events["value"][rows]
     return float(np.sqrt(np.mean(errors**2))) if len(errors) else None
+
+
+def shortlist_recall(stage: Stage, n_users: int, shortlist: Callable[[np.ndarray], Any]) -> float | None:
+    """The recall of a first stage's candidates, on a fixed sample of the test users among its `n_users`."""
+    users = stage.evaluated_users[stage.evaluated_users < n_users]
+    users, shares = users[evenly_spaced(len(users), VALIDATION_USERS)], []
+    for block in blocks(len(users), 64):
+        candidates, targets = shortlist(users[block]).tocsr(), stage.targets[users[block]].tocoo()
+        shares.append(per_owner("recall", targets.row, holds(candidates, targets.row, targets.col).astype(np.uint8), 1))
+    return float(np.concatenate(shares).mean()) if shares else None
+
+
+def ranks_among_sampled(stage: Stage, scorer: Scorer, negatives: int = 99) -> np.ndarray:
+    """Each target's rank among random items that its user never had, the same for every run: many papers' protocol."""
+    users, n_items, rng = stage.evaluated_users, stage.history.n_items, np.random.default_rng(0)
+    ties, ranks = tie_places(stage.targets.shape[1]), [np.zeros(0, dtype=np.uint8)]
+    for block in blocks(len(users), min(scorer.users_per_block, 64)):
+        scores = np.full((block.stop - block.start, len(ties)), -np.inf, dtype=np.float32)
+        for first, tile in scorer.tiles(users[block]):
+            if sparse.issparse(tile):
+                entries = tile.tocoo()
+                scores[entries.row, entries.col] = entries.data
+            else:
+                scores[:, first : first + tile.shape[-1]] = tile
+        for row, user in zip(scores, users[block], strict=True):
+            targets = row_items(stage.targets, user)
+            allowed = np.ones(len(ties), dtype=bool)
+            allowed[np.append(targets, row_items(stage.history.matrix, user))] = False
+            pool = np.flatnonzero(allowed[:n_items])
+            rivals = rng.choice(pool, min(negatives, len(pool)), replace=False)
+            ahead = (row[rivals] > row[targets, None]) | (
+                (row[rivals] == row[targets, None]) & (ties[rivals] > ties[targets, None])
+            )
+            ranks.append(np.where(targets < n_items, 1 + ahead.sum(axis=1), 0).astype(np.uint8))
+    return np.concatenate(ranks)

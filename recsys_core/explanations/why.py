@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from recsys_core.datasets.interactions import row_items
-from recsys_core.embeddings.neighbours import unit_rows
+from recsys_core.embeddings.neighbours import by_nearness, place
 from recsys_core.models.base import Model
 from recsys_core.text import count, listed
 
@@ -22,7 +22,7 @@ class Attribution:
     """The part of the score that no history item accounts for."""
     items: np.ndarray
     values: np.ndarray
-    """Falling. Shares of the score, drops in log-probability when left out, or cosines."""
+    """Strongest first. Shares of the score, drops in log-probability when left out, or cosines or distances."""
     remainder_means: str = ""
 
 
@@ -37,17 +37,17 @@ def attribute(model: Model, user: int, item: int) -> Attribution | None:
         return Attribution("occlusion", score, score, history[order], drops[order])
     if values is None:
         vectors = getattr(model, "item_vectors", None)
-        return None if vectors is None else by_similarity(vectors, history, item, score)
+        return None if vectors is None else by_similarity(vectors, model.geometry, history, item, score)
     order = np.argsort(-values, kind="stable")
     return Attribution(
         "exact", score, score - float(values.sum()), history[order], values[order], model.remainder_means
     )
 
 
-def by_similarity(item_vectors: np.ndarray, history: np.ndarray, item: int, score: float) -> Attribution:
-    cosines = unit_rows(item_vectors[history]) @ unit_rows(item_vectors[[item]])[0]
-    order = np.argsort(-cosines, kind="stable")
-    return Attribution("similarity", score, score, history[order], cosines[order])
+def by_similarity(item_vectors: np.ndarray, geometry: str, history: np.ndarray, item: int, score: float) -> Attribution:
+    points = place(item_vectors[np.append(history, item)], geometry)
+    order, values = by_nearness(points[:-1], points[-1], geometry)
+    return Attribution("similarity", score, score, history[order], values)
 
 
 def sentence(attribution: Attribution, title: str, history_titles: list[str], is_fallback: bool) -> str:

@@ -13,6 +13,7 @@ from recsys_core.models.settings import Settings
 from recsys_core.ranking.top_k import Tile
 from recsys_core.training.context import Context
 
+Geometry = Literal["cosine", "distance"]
 Need = Literal["times", "order", "repeats", "ratings", "content"]
 
 
@@ -55,6 +56,8 @@ class Model(ABC):
     """Settings that are chosen on validation when left on auto."""
     stored: ClassVar[tuple[str, ...]] = ()
     """The attributes, arrays or sparse matrices, that hold all that was learnt."""
+    geometry: ClassVar[Geometry] = "cosine"
+    """What makes two of its vectors near."""
     remainder_means: ClassVar[str] = ""
     """What the part of a score is that no history item accounts for."""
 

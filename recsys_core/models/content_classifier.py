@@ -1,9 +1,9 @@
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.base import Card, Model
-from recsys_core.models.stacked import StackedModel, content_matches
+from recsys_core.models.stacked import LogisticModel, content_matches
 
 
-class ContentClassifier(StackedModel):
+class ContentClassifier(LogisticModel):
     name = "content-classifier"
     card = Card(
         family="Content",

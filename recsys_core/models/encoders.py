@@ -30,7 +30,7 @@ class EncoderModel(VectorModel):
         """Import it here, so that listing models needs no torch. It may fill in settings that are on auto."""
 
     def learn(self, data: Interactions, context: Context) -> None:
-        from recsys_core.training.loop import device, seeded, train
+        from recsys_core.training.loop import adam, device, seeded, train
         from recsys_core.training.sampling import shuffled_batches
 
         rng = context.rng()
@@ -47,15 +47,8 @@ class EncoderModel(VectorModel):
 
             pace = max(10, data.n_users // settings.batch_size)
             check = validate if context.validate else None
-            steps = train(
-                list(network.parameters()),
-                next_loss,
-                settings.learning_rate,
-                settings.steps,
-                check,
-                context.progress,
-                pace,
-            )
+            optimiser = adam(network.parameters(), settings.learning_rate)
+            steps = train(optimiser, next_loss, settings.steps, check, context.progress, pace)
         self.resolve(steps=steps)
         self._export(network)
         self.parameters = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}

@@ -50,7 +50,7 @@ class LightGcn(VectorModel):
 
     def learn(self, data: Interactions, context: Context) -> None:
         from recsys_core.models.graph_network import GraphNetwork
-        from recsys_core.training.loop import train
+        from recsys_core.training.loop import adam, train
 
         self.resolve(batch_size=int(np.clip(data.matrix.nnz, 1024, 2_000_000)))
         network = GraphNetwork(data, self.settings, context)
@@ -60,8 +60,8 @@ class LightGcn(VectorModel):
             return context.validate(self) if context.validate else 0.0
 
         objective, check = self.objective(network, context), validate if context.validate else None
-        rate, steps = self.settings.learning_rate, self.settings.steps
-        self.resolve(steps=train([network.embeddings], objective, rate, steps, check, context.progress))
+        optimiser = adam([network.embeddings], self.settings.learning_rate)
+        self.resolve(steps=train(optimiser, objective, self.settings.steps, check, context.progress))
         self.user_vectors, self.item_vectors, self.item_messages = network.export()
 
     def objective(self, network: "GraphNetwork", context: Context) -> "Objective":

@@ -5,7 +5,7 @@ from recsys_core.models.base import Card, Model
 from recsys_core.models.ials import Ials
 from recsys_core.models.popularity import Popularity
 from recsys_core.models.rp3beta import Rp3Beta
-from recsys_core.models.stacked import StackedModel, content_matches
+from recsys_core.models.stacked import LogisticModel, content_matches
 from recsys_core.training.context import Context
 
 
@@ -14,7 +14,7 @@ class _LogPopularity(Popularity):
         self.item_scores = np.log1p(data.popularity).astype(np.float32)
 
 
-class LogisticHybrid(StackedModel):
+class LogisticHybrid(LogisticModel):
     name = "logistic-hybrid"
     card = Card(
         family="Hybrids",
@@ -27,4 +27,8 @@ class LogisticHybrid(StackedModel):
     remainder_means = "the base rate and the item's popularity"
 
     def make_parts(self, data: Interactions) -> dict[str, Model]:
-        return {"ials": Ials(), "rp3beta": Rp3Beta(), "log popularity": _LogPopularity(), **content_matches(data)}
+        return hybrid_features(data)
+
+
+def hybrid_features(data: Interactions) -> dict[str, Model]:
+    return {"ials": Ials(), "rp3beta": Rp3Beta(), "log popularity": _LogPopularity(), **content_matches(data)}

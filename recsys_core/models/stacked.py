@@ -1,10 +1,10 @@
-"""Models that weigh other models' scores by logistic regression.
+"""Models that learn to mix other models' scores.
 
-The weights are learnt on pairs that the parts did not see; the parts are then fitted again on everything.
+The mix is learnt on pairs that the parts did not see; the parts are then fitted again on everything.
 """
 
 from abc import abstractmethod
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -23,13 +23,12 @@ _NEGATIVES = 100
 
 class StackedSettings(Settings):
     held_back: float = setting(0.2, "The share of each history that supplies the labels.", (0.01, 0.9), (0.05, 0.4))
-    l2: float = setting(1.0, "Penalty on the standardised weights.", (1e-6, 1e9), (0.01, 1000))
+    l2: float = setting(1.0, "Penalty on the mixer's standardised weights.", (1e-6, 1e9), (0.01, 1000))
 
 
 class StackedModel(Model):
-    settings_class = StackedSettings
-    settings: StackedSettings
-    stored = ("weights", "intercept")
+    settings_class: ClassVar[type[Settings]] = StackedSettings
+    stored: ClassVar[tuple[str, ...]] = ("weights", "intercept")
     parts: dict[str, Model]
     weights: np.ndarray
     intercept: np.ndarray
@@ -38,61 +37,38 @@ class StackedModel(Model):
     def make_parts(self, data: Interactions) -> dict[str, Model]:
         """Unfitted, by the name of the feature that each gives."""
 
+    @abstractmethod
+    def examples(
+        self, users: np.ndarray, later: sparse.csr_array, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Features and labels for a block of users, whose held-back pairs are in `later`."""
+
+    @abstractmethod
+    def fit_mixer(self, features: np.ndarray, labels: np.ndarray, seed: int) -> None: ...
+
+    def fit_parts(self, data: Interactions, context: Context) -> None:
+        self.parts = {}
+        for name, part in self.make_parts(data).items():
+            self.parts[name] = part.fit(data, context if part.validated else Context(context.seed))
+
     def learn(self, data: Interactions, context: Context) -> None:
-        from sklearn.linear_model import LogisticRegression
-
-        rng, quiet = context.rng(stream=1), Context(context.seed)
+        rng = context.rng(stream=1)
         earlier, later = _cut(data, self.settings.held_back, rng)
-        self.parts = {name: part.fit(earlier, quiet) for name, part in self.make_parts(data).items()}
-        context.progress(Update("weighing the features", 0.4))
-        features, labels = self._examples(later, rng)
-        self.weights, self.intercept = np.ones(len(self.parts), dtype=np.float32), np.zeros(1, dtype=np.float32)
-        if 0 < labels.sum() < len(labels):
-            scales = np.where(features.std(axis=0) > 0, features.std(axis=0), 1)
-            fit = LogisticRegression(C=1 / self.settings.l2, max_iter=300).fit(features / scales, labels)
-            self.weights, self.intercept = (fit.coef_[0] / scales).astype(np.float32), fit.intercept_.astype(np.float32)
-        context.progress(Update("fitting the features again", 0.6))
-        for part in self.parts.values():
-            part.fit(data, quiet)
-
-    def _features(self, users: np.ndarray) -> list[np.ndarray]:
-        scores = (part.score(users) for part in self.parts.values())
-        return [
-            np.broadcast_to(one.toarray() if sparse.issparse(one) else one, (len(users), self.data.n_items))
-            for one in scores
-        ]
-
-    def _examples(self, later: sparse.csr_array, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Each held-back pair, against random items that its user never had."""
+        self.fit_parts(earlier, context)
+        context.progress(Update("weighing the features", 0.5))
         users = rng.permutation(np.flatnonzero(np.diff(later.indptr)))[:_MOST_USERS]
-        features, labels = [np.zeros((0, len(self.parts)))], [np.zeros(0, dtype=bool)]
-        for block in blocks(len(users), self.users_per_block):
-            positives = later[users[block]].tocoo()
-            rows = np.repeat(np.arange(block.stop - block.start), _NEGATIVES)
-            items = rng.integers(self.data.n_items, size=len(rows))
-            unknown = self.data.matrix[users[block][rows], items] == 0
-            rows, items = np.append(positives.row, rows[unknown]), np.append(positives.col, items[unknown])
-            features.append(np.column_stack([scores[rows, items] for scores in self._features(users[block])]))
-            labels.append(np.arange(len(rows)) < positives.nnz)
-        return np.concatenate(features), np.concatenate(labels)
+        found = [self.examples(users[block], later, rng) for block in blocks(len(users), self.users_per_block)]
+        found = found or [(np.zeros((0, len(self.parts))), np.zeros(0, dtype=bool))]
+        features, labels = (np.concatenate(column) for column in zip(*found, strict=True))
+        self.fit_mixer(features, labels, context.seed)
+        self.fit_parts(data, Context(context.seed, lambda update: context.progress(Update("fitting again", 0.7))))
 
-    def score(self, users: np.ndarray) -> np.ndarray:
-        """Log-odds."""
-        total = np.full((len(users), self.data.n_items), self.intercept[0])
-        for weight, feature in zip(self.weights, self._features(users), strict=True):
-            total += weight * feature
-        return total
+    def feature(self, name: str, users: np.ndarray) -> np.ndarray:
+        scores = self.parts[name].score(users)
+        return np.broadcast_to(scores.toarray() if sparse.issparse(scores) else scores, (len(users), self.data.n_items))
 
-    def contributions(self, user: int, item: int) -> np.ndarray:
-        total = np.zeros(len(row_items(self.data.matrix, user)))
-        for weight, part in zip(self.weights, self.parts.values(), strict=True):
-            if (shares := part.contributions(user, item)) is not None and len(shares):
-                total += weight * shares
-        return total
-
-    def notes(self) -> list[str]:
-        weights = ", ".join(f"{name} {weight:+.3g}" for name, weight in zip(self.parts, self.weights, strict=True))
-        return [f"Weights, in log-odds for one unit of each feature: {weights}."]
+    def features(self, users: np.ndarray, rows: np.ndarray, items: np.ndarray, names: list[str]) -> np.ndarray:
+        return np.column_stack([self.feature(name, users)[rows, items] for name in names])
 
     def arrays(self) -> dict[str, np.ndarray]:
         arrays = super().arrays()
@@ -116,6 +92,46 @@ class StackedModel(Model):
             1 + 1e-5 * size.pairs + 2e-8 * (size.users + _MOST_USERS) * size.items,
             2e8 + 6_000 * size.items + 200 * size.pairs,
         )
+
+
+class LogisticModel(StackedModel):
+    """Its scores are log-odds, and add up by feature and by history item."""
+
+    def examples(
+        self, users: np.ndarray, later: sparse.csr_array, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each held-back pair, against random items that its user never had."""
+        positives, rows = later[users].tocoo(), np.repeat(np.arange(len(users)), _NEGATIVES)
+        items = rng.integers(self.data.n_items, size=len(rows))
+        unknown = self.data.matrix[users[rows], items] == 0
+        rows, items = np.append(positives.row, rows[unknown]), np.append(positives.col, items[unknown])
+        return self.features(users, rows, items, list(self.parts)), np.arange(len(rows)) < positives.nnz
+
+    def fit_mixer(self, features: np.ndarray, labels: np.ndarray, seed: int) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        self.weights, self.intercept = np.ones(len(self.parts), dtype=np.float32), np.zeros(1, dtype=np.float32)
+        if 0 < labels.sum() < len(labels):
+            scales = np.where(features.std(axis=0) > 0, features.std(axis=0), 1)
+            fit = LogisticRegression(C=1 / self.settings.l2, max_iter=300).fit(features / scales, labels)
+            self.weights, self.intercept = (fit.coef_[0] / scales).astype(np.float32), fit.intercept_.astype(np.float32)
+
+    def score(self, users: np.ndarray) -> np.ndarray:
+        total = np.full((len(users), self.data.n_items), self.intercept[0])
+        for weight, name in zip(self.weights, self.parts, strict=True):
+            total += weight * self.feature(name, users)
+        return total
+
+    def contributions(self, user: int, item: int) -> np.ndarray:
+        total = np.zeros(len(row_items(self.data.matrix, user)))
+        for weight, part in zip(self.weights, self.parts.values(), strict=True):
+            if (shares := part.contributions(user, item)) is not None and len(shares):
+                total += weight * shares
+        return total
+
+    def notes(self) -> list[str]:
+        weights = ", ".join(f"{name} {weight:+.3g}" for name, weight in zip(self.parts, self.weights, strict=True))
+        return [f"Weights, in log-odds for one unit of each feature: {weights}."]
 
 
 def content_matches(data: Interactions) -> dict[str, Model]:

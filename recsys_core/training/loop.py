@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -35,6 +35,10 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
         yield
 
 
+def adam(parameters: Iterable[torch.Tensor], learning_rate: float) -> torch.optim.Optimizer:
+    return torch.optim.Adam(parameters, lr=learning_rate, fused=True)
+
+
 @dataclass
 class _Best:
     score: float
@@ -43,22 +47,21 @@ class _Best:
 
 
 def train(
-    parameters: list[torch.Tensor],
+    optimiser: torch.optim.Optimizer,
     next_loss: Callable[[int], torch.Tensor],
-    learning_rate: float,
     steps: int | None,
     validate: Callable[[], float] | None,
     progress: Progress,
     pace: int = 10,
 ) -> int:
-    """Adam on `next_loss(step)`. Returns the number of steps that `parameters` then stand at.
+    """Descend on `next_loss(step)`. Returns the number of steps that the parameters then stand at.
 
     With `steps` left open, it stops once validation has not gained 0.5% for half as long again as its last such gain
     took to reach, and goes back to the best step. `pace` is the number of steps between the first checks.
     """
     validate = validate if steps is None else None
     limit = steps or pace * (_MOST_CHECKS if validate else _CHECKS_WITHOUT_VALIDATION)
-    optimiser = torch.optim.Adam(parameters, lr=learning_rate, fused=True)
+    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     best, losses, next_check = _Best(-math.inf, 0, []), [], pace
     gain_score, gain_step = 0.0, 0
     for step in range(1, limit + 1):

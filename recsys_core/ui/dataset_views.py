@@ -65,27 +65,24 @@ def shape(dataset: Dataset, tail_edge: int) -> None:
         "targets": whole("Test items"),
     }
     table(long_tail(dataset, buckets, logarithmic), "buckets", columns)
-    figures = [
-        (
-            charts.lorenz(describing.lorenz(dataset), gini(dataset.test.history.popularity)),
-            "The further the curve sags below the dotted line, the more a few items take.",
-        ),
-        (charts.activity(describing.activity(dataset)), "Each bar spans twice the lengths of the one before."),
+    by_category = describing.tail_by_category(dataset, tail_edge)
+    views = [
+        "Lorenz curve",
+        "User activity",
+        *["Categories"] * bool(len(by_category)),
+        *["Over time"] * dataset.has_times,
     ]
-    if len(by_category := describing.tail_by_category(dataset, tail_edge)):
-        figures.append(
-            (
-                charts.tail_by_category(by_category),
-                f"The largest categories. The tail is the items with fewer than {count(tail_edge, 'user')}.",
-            )
-        )
-    if dataset.has_times:
-        height = figures[-1][0].layout.height if len(figures) % 2 else 320
-        figures.append((charts.volume(*describing.volume(dataset), height), describing.split_summary(dataset)))
-    for first in range(0, len(figures), 2):
-        for column, (figure, how_to_read) in zip(st.columns(2, gap="medium"), figures[first : first + 2], strict=False):
-            with column:
-                chart(figure, how_to_read)
+    view = st.segmented_control("More views", views, default=views[0], required=True, key="view", bind="query-params")
+    if view == "Lorenz curve":
+        figure = charts.lorenz(describing.lorenz(dataset), gini(dataset.test.history.popularity))
+        chart(figure, "The further the curve sags below the dotted line, the more a few items take.")
+    elif view == "User activity":
+        chart(charts.activity(describing.activity(dataset)), "Each bar spans twice the lengths of the one before.")
+    elif view == "Categories":
+        tail = f"The tail is the items with fewer than {count(tail_edge, 'user')}."
+        chart(charts.tail_by_category(by_category), f"The largest categories. {tail}")
+    else:
+        chart(charts.volume(*describing.volume(dataset)), describing.split_summary(dataset))
 
 
 def ledger(dataset: Dataset, download: bool = True) -> None:

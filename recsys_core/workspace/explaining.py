@@ -16,8 +16,10 @@ class Contribution(BaseModel):
 
 class Explanation(BaseModel):
     kind: str
-    """"exact": the contributions and the remainder add up to the score. "similarity": they are cosines.
+    """"exact": the contributions and the remainder add up to the score. "similarity": they are cosines or distances.
     "occlusion": each is the fall in the item's log-probability when that history item is left out."""
+    measure: str
+    """What the values are: "share", "drop", "cosine" or "distance"."""
     sentence: str
     score: float
     remainder: float
@@ -49,12 +51,13 @@ def explain(run: Run, user: int, item: int) -> Explanation:
         if listed_score is None:
             raise TailscopeError(f"{title} is not in this user's list, and {run.label} cannot score again.")
         history = row_items(dataset.test.history.matrix, user)
-        attribution = why.by_similarity(run.unit_item_vectors(), history, item, listed_score)
+        attribution = why.by_similarity(run.points(), run.info.geometry, history, item, listed_score)
     if attribution is None:
         raise TailscopeError(f"{run.label} holds lists alone. With item vectors it could show similar history items.")
     ids, titles = dataset.items["id"].iloc[attribution.items], dataset.titles.iloc[attribution.items].tolist()
     return Explanation(
         kind=attribution.kind,
+        measure={"exact": "share", "occlusion": "drop"}.get(attribution.kind, run.info.geometry),
         sentence=why.sentence(attribution, title, titles, fallback),
         score=attribution.score,
         remainder=attribution.remainder,

@@ -11,7 +11,7 @@ import psutil
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
-from recsys_core.evaluation.scoring import ranks_within_buckets, rating_error, validator
+from recsys_core.evaluation.scoring import ranks_within_buckets, rating_error, shortlist_recall, validator
 from recsys_core.models.base import Cost, Model, Need, Size
 from recsys_core.models.terms import CONTENT
 from recsys_core.progress import Point, Progress, Update
@@ -19,7 +19,7 @@ from recsys_core.ranking.lists import LIST_LENGTH
 from recsys_core.ranking.scorers import EarlierScorer
 from recsys_core.ranking.top_k import Ranker, Scorer
 from recsys_core.registry import MODELS
-from recsys_core.text import listed, size
+from recsys_core.text import listed, percent, size
 from recsys_core.training.context import Context
 from recsys_core.workspace import run_files
 from recsys_core.workspace.run_files import RunInfo, Tuning
@@ -58,6 +58,7 @@ def plan_run(dataset: Dataset, model: Model, seed: int, tuning: Tuning | None = 
         version=model.version,
         changed=changed,
         seed=seed,
+        geometry=model.geometry,
         tuning=tuning,
     )
 
@@ -91,6 +92,18 @@ def check_trainable(dataset: Dataset, model: Model) -> None:
 
 def scorer_for_test(dataset: Dataset, model: Model) -> Scorer:
     return model if model.data is dataset.test.history else EarlierScorer(model, model.data.n_users)
+
+
+def _shortlist_notes(dataset: Dataset, model: Model) -> list[str]:
+    if (
+        not hasattr(model, "shortlist")
+        or (recall := shortlist_recall(dataset.test, model.data.n_users, model.shortlist)) is None
+    ):
+        return []
+    return [
+        f"Stage one lets through {percent(recall)} of a user's test items, which is the most recall that "
+        "stage two can reach."
+    ]
 
 
 def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progress: Progress) -> RunInfo:
@@ -127,12 +140,13 @@ def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progres
         scorer, np.arange(stage.history.n_users), progress=reporter("Ranking", 0.9, 1)
     )
     seconds, arrays = time.perf_counter() - started, model.arrays()
+    notes = model.notes() + _shortlist_notes(dataset, model)
     predict = getattr(model, "predict_ratings", None)
     results: dict[str, Any] = {
         "seconds": seconds,
         "validation_ndcg": validation_ndcg,
         "curve": curve,
-        "notes": model.notes(),
+        "notes": notes,
     }
     results |= {
         "rmse": predict and rating_error(dataset, model.data, predict),

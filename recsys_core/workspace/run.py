@@ -12,7 +12,7 @@ from scipy import sparse
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.describing import describe_items
-from recsys_core.embeddings.neighbours import unit_rows
+from recsys_core.embeddings.neighbours import nearest, place
 from recsys_core.embeddings.projections import Projection, project
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import Buckets
@@ -25,6 +25,7 @@ from recsys_core.workspace.storage import opening, read_arrays, read_record, wri
 
 if TYPE_CHECKING:
     from recsys_core.models.base import Model
+    from recsys_core.ranking.top_k import Scorer
     from recsys_core.workspace.explaining import Explanation
 
 Value = TypeVar("Value")
@@ -160,27 +161,46 @@ class Run:
 
     def within_ranks(self, buckets: Buckets, progress: Progress = silent) -> np.ndarray:
         """Each target's rank in its own bucket. The first call scores the whole catalogue again."""
-        path = self.folder / run_files.within_file(buckets)
-        if not path.exists():
+
+        def compute() -> dict[str, np.ndarray]:
             from recsys_core.evaluation.scoring import ranks_within_buckets
-            from recsys_core.workspace.fitting import scorer_for_test
 
-            scorer = scorer_for_test(self.dataset, self.model())
-            write_arrays(path, {"ranks": ranks_within_buckets(self.dataset.test, scorer, buckets, progress)})
-        return self.remember(path.name, lambda: read_arrays(path)["ranks"])
+            return {"ranks": ranks_within_buckets(self.dataset.test, self.scorer(), buckets, progress)}
 
-    def unit_item_vectors(self) -> np.ndarray:
-        """A row for every item of the dataset, zero for those that the run has no vector for."""
-        if not self.info.has_vectors:
-            raise TailscopeError(f"{self.label} has no item vectors.")
+        return self.derived(run_files.within_file(buckets), compute)["ranks"]
+
+    def scorer(self) -> "Scorer":
+        from recsys_core.workspace.fitting import scorer_for_test
+
+        return scorer_for_test(self.dataset, self.model())
+
+    def derived(self, name: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        """Arrays that are worked out once, and kept in a file beside the run's own."""
+        path = self.folder / name
+        if not path.exists():
+            write_arrays(path, compute())
+        return self.remember(name, lambda: read_arrays(path))
+
+    def points(self, kind: str = "item") -> np.ndarray:
+        """The vector of every "item" or "user", placed for the run's geometry; zero where it has none."""
 
         def read() -> np.ndarray:
             path = self.folder / run_files.TEST_FILE
             with opening(path), safe_open(path, framework="np") as file:
-                units = unit_rows(file.get_tensor("item_vectors"))
-            return np.pad(units, ((0, len(self.dataset.items) - len(units)), (0, 0)))
+                names = file.keys()
+                if f"{kind}_vectors" not in names:
+                    raise TailscopeError(f"{self.label} has no {kind} vectors.")
+                points = place(file.get_tensor(f"{kind}_vectors"), self.info.geometry)
+            total = len(self.dataset.items if kind == "item" else self.dataset.users)
+            return np.pad(points, ((0, total - len(points)), (0, 0)))
 
-        return self.remember("units", read, large=True)
+        return self.remember(("points", kind), read, large=True)
+
+    def neighbours(self, id: object, kind: str = "item", n: int = 10) -> pd.DataFrame:
+        """The items nearest to an item, or the users nearest to a user, with their `cosine` or `distance`."""
+        found, values = nearest(self.points(kind), self.dataset.index(kind, id), n, self.info.geometry)
+        ids = (self.dataset.items if kind == "item" else self.dataset.users)["id"]
+        return pd.DataFrame({kind: ids.array[found], self.info.geometry: values})
 
     def has_map(self, method: str) -> bool:
         return method == "pca" or (self.folder / run_files.map_file(method)).exists()
@@ -188,19 +208,15 @@ class Run:
     def map(self, method: str = "pca") -> Projection:
         """PCA takes a moment. The first call for "umap" or "tsne" takes seconds, and is stored."""
 
-        def compute() -> Projection:
-            return project(self.unit_item_vectors(), self.dataset.test.popularity, method)
+        def compute() -> dict[str, np.ndarray]:
+            made = project(self.points(), self.dataset.test.popularity, method)
+            return {"items": made.items, made.method: made.points}
 
-        if method == "pca":
-            return self.remember(method, compute)
-        path = self.folder / run_files.map_file(method)
-        if not path.exists():
-            made = compute()
-            write_arrays(path, {"items": made.items, made.method: made.points})
-        arrays = read_arrays(path)
-        items = arrays.pop("items")
-        used, points = arrays.popitem()
-        return Projection(items, points, used)
+        arrays = (
+            self.remember(method, compute) if method == "pca" else self.derived(run_files.map_file(method), compute)
+        )
+        used = next(name for name in arrays if name != "items")
+        return Projection(arrays["items"], arrays[used], used)
 
 
 @lru_cache(maxsize=160)

@@ -75,6 +75,7 @@ class RunInfo(BaseModel):
     length: int = LIST_LENGTH
     """How long the lists typically are."""
     has_vectors: bool = False
+    geometry: Literal["cosine", "distance"] = "cosine"
     takes_queries: bool = False
     notes: list[str] = []
     colour: int = 0

@@ -41,6 +41,12 @@ def rescoring_job(run: Run, buckets: Buckets, priority: Priority = Priority.ASKE
     return Job(id=short_digest(arguments), lane="scorer", task="rescore", arguments=arguments, **about)
 
 
+def measuring_job(run: Run, measure: str) -> Job:
+    arguments = {"run": run.id, "measure": measure}
+    about: dict[str, Any] = {"label": f"Measuring {run.label}", "dataset": run.info.dataset}
+    return Job(id=short_digest(arguments), lane="scorer", task="measure", arguments=arguments, **about)
+
+
 def map_job(run: Run, method: str) -> Job:
     arguments = {"run": run.id, "method": method}
     about: dict[str, Any] = {"label": f"{METHOD_NAMES[method]} of {run.label}", "dataset": run.info.dataset}
@@ -65,6 +71,12 @@ def _rescore(workspace: Workspace, progress: Progress, run: str, edges: list[int
     workspace.run(run).within_ranks(Buckets(tuple(edges)), progress)
 
 
+def _measure(workspace: Workspace, progress: Progress, run: str, measure: str) -> None:
+    from recsys_core.workspace.study_results import take_measure
+
+    take_measure(workspace.run(run), measure)
+
+
 def _map(workspace: Workspace, progress: Progress, run: str, method: str) -> None:
     progress(Update("Laying out the map"))
     workspace.run(run).map(method)
@@ -75,4 +87,10 @@ def _warm_up(workspace: Workspace, progress: Progress) -> None:
     warm_up_umap()
 
 
-TASKS: dict[str, Callable[..., None]] = {"train": _train, "rescore": _rescore, "map": _map, "warm_up": _warm_up}
+TASKS: dict[str, Callable[..., None]] = {
+    "train": _train,
+    "rescore": _rescore,
+    "measure": _measure,
+    "map": _map,
+    "warm_up": _warm_up,
+}

@@ -35,12 +35,12 @@ def main_categories(dataset: Dataset, other: str) -> np.ndarray:
 
 
 def neighbours(run: Run, item: int, n: int = 12) -> pd.DataFrame:
-    items, cosines = nearest(run.unit_item_vectors(), item, n)
-    return describe_items(run.dataset, items).assign(cosine=cosines, index=items)
+    items, values = nearest(run.points(), item, n, run.info.geometry)
+    return describe_items(run.dataset, items).assign(nearness=values, index=items)
 
 
 def marked_points(run: Run, projection: Projection, items: list[int]) -> pd.DataFrame:
-    return map_points(run.dataset, np.array(items), projection.locate(run.unit_item_vectors(), np.array(items)))
+    return map_points(run.dataset, np.array(items), projection.locate(run.points(), np.array(items)))
 
 
 def history(dataset: Dataset, user: int) -> pd.DataFrame:
@@ -81,7 +81,7 @@ def example_users(run: Run, k: int = 10) -> np.ndarray:
 
 
 def map_note(run: Run, projection: Projection, asked_for: str) -> str:
-    placeable = int(run.unit_item_vectors().any(axis=1).sum())
+    placeable = int(run.points().any(axis=1).sum())
     notes = ["The sizes of clusters and of the gaps between them mean nothing."] * (projection.method != "pca")
     if projection.method != asked_for:
         notes.append(f"There are too few distinct vectors for {METHOD_NAMES[asked_for]}, so this is PCA.")

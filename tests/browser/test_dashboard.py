@@ -19,7 +19,7 @@ from tests.logs import frame, planted_items, planted_log
 from tests.test_jobs import eventually
 
 expect.set_options(timeout=60_000)
-PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "explain"]
+PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "explain", "studies"]
 TAB_PAGES = [
     *(("compare", {"view": view}) for view in list(TABS)[1:]),
     *(("data", {"tab": tab}) for tab in ("Ledger and split", "Public datasets")),
@@ -217,3 +217,18 @@ def test_the_built_wheel_serves_its_pages(page, tmp_path, monkeypatch):
         expect(page.get_by_text("The long tail: users of each item")).to_be_visible()
         visit(page, address, "data", tab="Public datasets")
         expect(page.get_by_text("MovieLens 100K")).to_be_visible()
+
+
+def test_a_study_is_built_run_and_drawn(page, address):
+    visit(page, address, "studies", dataset="planted", tab="Build your own")
+    choose(page, "Models", "user-knn")
+    page.keyboard.press("Escape")
+    settle(page)
+    choose(page, "Setting to vary", "neighbours")
+    settle(page)
+    fill(page, "Its values", "5, 50")
+    settle(page)
+    page.get_by_role("button", name="Save the study").click()
+    page.get_by_role("button", name="Train 2 runs").click()
+    page.wait_for_function("document.querySelector('.js-plotly-plot')?.data?.[0].y.length === 2")
+    assert traces(page) == ["user-knn"]

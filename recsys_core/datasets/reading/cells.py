@@ -17,6 +17,7 @@ from recsys_core.errors import TailscopeError
 
 MISSING_MARKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nat", "-", "?", "\\n"}
 _CODED = pa.dictionary(pa.int32(), pa.large_string())
+_ROWS_AT_ONCE = 5_000_000
 _MOST_PENDING = 24_000_000
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 
@@ -49,10 +50,21 @@ class Encoder:
     """Builds a `Coded` column batch by batch."""
 
     def __init__(self) -> None:
+        self._texts: list[pa.Array] = []
         self._batches: list[pa.DictionaryArray] = []
 
     def add(self, texts: pa.Array) -> None:
-        self._batches.append(pc.dictionary_encode(texts).cast(_CODED))
+        self._texts.append(texts)
+        if sum(map(len, self._texts)) >= _ROWS_AT_ONCE:
+            self._encode()
+
+    def _encode(self) -> None:
+        encoded, self._texts = pc.dictionary_encode(pa.chunked_array(self._texts)), []
+        # The chunks share one dictionary, so only their codes need joining.
+        codes = pa.concat_arrays([chunk.indices for chunk in encoded.chunks])
+        self._batches.append(
+            pa.DictionaryArray.from_arrays(codes, encoded.chunks[-1].dictionary.cast(pa.large_string()))
+        )
         merged, *pending = (len(batch.dictionary) for batch in self._batches)
         # Each batch repeats many ids. Merging whenever they pile up keeps memory near that of the distinct ones.
         if sum(pending) > max(_MOST_PENDING, 2 * merged):
@@ -60,6 +72,8 @@ class Encoder:
 
     def finish(self) -> Coded:
         """Trimmed, with accents composed."""
+        if sum(map(len, self._texts)):
+            self._encode()
         joined, self._batches = pa.chunked_array(self._batches, _CODED).combine_chunks(), []
         return Coded(pc.fill_null(joined.indices, -1).to_numpy(), joined.dictionary).renamed(tidy(joined.dictionary))
 

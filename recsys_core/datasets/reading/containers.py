@@ -15,7 +15,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook
 from recsys_core.datasets.reading import limits
 from recsys_core.errors import TailscopeError
 
-CHUNK = 1 << 24
+CHUNK = 1 << 23
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
 
@@ -86,7 +86,8 @@ def _gunzip(path: Path, name: str, scratch: Path) -> Path:
 def _sheets(path: Path, name: str, scratch: Path) -> list[Member]:
     with path.open("rb") as file:
         workbook = CalamineWorkbook.from_filelike(file)
-    sheets = [sheet for sheet in map(workbook.get_sheet_by_name, workbook.sheet_names) if sheet.height]
+    sheets = [workbook.get_sheet_by_name(title, load_merged_cells=False) for title in workbook.sheet_names]
+    sheets = [sheet for sheet in sheets if sheet.height]
     return [
         Member(sheet.name if len(sheets) > 1 else name, sheet.height, partial(_write_sheet, sheet, scratch), True)
         for sheet in sheets

@@ -80,7 +80,7 @@ def _utf8_copy(name: str, path: Path, encoding: str, skip: int, scratch: Path) -
             for _ in range(skip):
                 source.readline()
             while text := source.read(CHUNK // 16):
-                copy.write(text.replace("\0", ""))
+                copy.write(text.replace("\0", "") if "\0" in text else text)
     except UnicodeError:
         raise TailscopeError(f"{name} is not {encoding} text throughout. Name its encoding: --encoding.") from None
     return target

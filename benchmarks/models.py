@@ -1,0 +1,29 @@
+"""Every model at its defaults on the demo: accuracy on the test part, and time with kernels compiled.
+
+With a folder as its argument, it keeps the runs in that workspace.
+"""
+
+import sys
+from tempfile import TemporaryDirectory
+
+from recsys_core.registry import MODELS
+from recsys_core.workspace.fitting import expected_cost, obstacle
+from recsys_core.workspace.workspace import Workspace
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        workspace = Workspace(sys.argv[1] if sys.argv[1:] else scratch)
+        demo = workspace.dataset("demo")
+        print("| Model | NDCG@20 | Over popularity | Coverage | Seconds | Expected |\n|---|---|---|---|---|---|")
+        popularity = workspace.train(demo, "popularity").evaluate()["ndcg"]
+        for name, model in MODELS.items():
+            if not obstacle(demo, model()):
+                run = workspace.train(demo, name)
+                result, expected = run.evaluate(), expected_cost(demo, model()).seconds
+                accuracy = f"{result['ndcg']:.4f} | {result['ndcg'] / popularity:.2f}x | {result['coverage']:.0%}"
+                print(f"| `{name}` | {accuracy} | {run.info.seconds:.1f} | {expected:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
