@@ -29,7 +29,7 @@ def test_pretrained_neumf_starts_as_the_mean_of_its_branches(monkeypatch):
         alone[tuple(name for name in ("gmf_users", "mlp_users") if name in model.tables)] = dense_scores(model)
         return len(alone)
 
-    monkeypatch.setattr("recsys_core.training.loop._MOST_CHECKS", 1)
+    monkeypatch.setattr("recsys_core.training.loop.MOST_PACES", 1)
     joined = MODELS["neumf"]().fit(data, Context(validate=remember))
     np.testing.assert_allclose(dense_scores(joined), (alone["gmf_users",] + alone["mlp_users",]) / 2, atol=1e-5)
 

@@ -23,6 +23,8 @@ class EncoderModel(VectorModel):
 
     validated = ("steps",)
     stored: ClassVar[tuple[str, ...]] = (*VectorModel.stored, "item_bias")
+    most_epochs: ClassVar[int | None] = None
+    """Where stopping on validation ends at the latest."""
     parameters: dict[str, np.ndarray]
 
     @abstractmethod
@@ -48,7 +50,7 @@ class EncoderModel(VectorModel):
             pace = max(10, data.n_users // settings.batch_size)
             check = validate if context.validate else None
             optimiser = adam(network.parameters(), settings.learning_rate)
-            steps = train(optimiser, next_loss, settings.steps, check, context.progress, pace)
+            steps = train(optimiser, next_loss, settings.steps, check, context.progress, pace, self.most_epochs)
         self.resolve(steps=steps)
         self._export(network)
         self.parameters = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}

@@ -92,7 +92,7 @@ class Item2Vec(VectorModel):
     def cost(self, size: Size) -> Cost:
         settings = self.settings
         updates = settings.epochs * size.pairs * settings.window * (1 + settings.negatives)
-        return vector_cost(size, settings.width, updates * settings.width * 5e-10, 2)
+        return vector_cost(size, settings.width, updates * settings.width * 1.3e-9, 2)
 
 
 @kernel

@@ -20,7 +20,9 @@ class SasRecSettings(Settings):
     layers: int = setting(2, "Attention blocks.", (1, 12), (1, 3))
     heads: int = setting(2, "Attention heads.", (1, 16))
     length: int = setting(50, "How many of the latest events it reads.", (1, 1000))
-    dropout: float = setting(0.5, "The share of units dropped in training.", (0, 0.95), (0.1, 0.7))
+    dropout: float | None = setting(
+        None, "The share of units dropped in training. Auto: more for short histories.", (0, 0.95), (0.1, 0.7)
+    )
     negatives: int | None = setting(
         None,
         f"Sampled items in the softmax; 0 is all. Auto: all up to {_FULL_SOFTMAX_ITEMS:,} items, else "
@@ -29,7 +31,9 @@ class SasRecSettings(Settings):
     )
     steps: int | None = steps_setting()
     batch_size: int | None = setting(None, "Sequences in each step. Auto: fewer when they are long.", (1, 100_000))
-    learning_rate: float = setting(0.002, "Adam's step size.", (1e-6, 1), (0.0005, 0.01))
+    learning_rate: float | None = setting(
+        None, "Adam's step size. Auto: smaller for short histories.", (1e-6, 1), (0.0005, 0.01)
+    )
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -47,16 +51,19 @@ class SasRec(EncoderModel):
         r"\operatorname{softmax}(h_t \cdot v)_{i_{t+1}}",
         paper="Kang and McAuley, ICDM 2018",
         departures="A softmax replaces the paper's one negative, with GELU layers as in later work. A long history "
-        "trains on a random stretch, not only its end.",
+        "trains on a random stretch, not only its end. Auto stops by 35 epochs.",
     )
     settings_class = SasRecSettings
     settings: SasRecSettings
     needs = "order"
+    most_epochs = 35
 
     def make_network(self) -> "EncoderNetwork":
         from recsys_core.models.sasrec_network import SasRecNetwork
 
         data = self.data
+        self.resolve(dropout=0.5 if data.activity.mean() < 25 else 0.2)
+        self.resolve(learning_rate=0.002 if data.activity.mean() < 25 else 0.004)
         self.resolve(negatives=0 if data.n_items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES)
         self.resolve(batch_size=int(_TOKENS_PER_STEP / (data.activity - 1).clip(1, self.settings.length).mean()))
         return SasRecNetwork(data.n_items, self.settings)
@@ -66,4 +73,4 @@ class SasRec(EncoderModel):
         compared = settings.negatives or (size.items if size.items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES)
         step = 0.03 + _TOKENS_PER_STEP * compared * settings.width * 8e-11
         epoch = min(size.pairs, size.users * settings.length) / _TOKENS_PER_STEP
-        return vector_cost(size, settings.width, step * (settings.steps or 50 * epoch), 6)
+        return vector_cost(size, settings.width, step * (settings.steps or 65 * epoch), 6)

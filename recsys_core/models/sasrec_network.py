@@ -22,7 +22,7 @@ class _Block(nn.Module):
         self.network = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
         self.norms, self.dropout = (
             nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)]),
-            nn.Dropout(settings.dropout),
+            nn.Dropout(settings.dropout or 0),
         )
 
     def forward(self, tokens: torch.Tensor, slots: torch.Tensor, rows: int, allowed: torch.Tensor) -> torch.Tensor:
@@ -43,7 +43,7 @@ class SasRecNetwork(EncoderNetwork):
         super().__init__()
         self.settings = settings
         self.items, self.places = nn.Embedding(n_items, settings.width), nn.Embedding(settings.length, settings.width)
-        self.entry = nn.Sequential(nn.LayerNorm(settings.width), nn.Dropout(settings.dropout))
+        self.entry = nn.Sequential(nn.LayerNorm(settings.width), nn.Dropout(settings.dropout or 0))
         self.blocks = nn.ModuleList(_Block(settings) for _ in range(settings.layers))
         for layer in self.modules():
             if isinstance(layer, nn.Embedding | nn.Linear):

@@ -12,8 +12,8 @@ import torch
 from recsys_core.errors import TailscopeError
 from recsys_core.progress import Point, Progress, Update
 
-_MOST_CHECKS = 300
-_CHECKS_WITHOUT_VALIDATION = 20
+MOST_PACES = 300
+_PACES_WITHOUT_VALIDATION = 20
 _LEAST_PATIENCE = 100
 _REAL_GAIN = 1.005
 _global_generator = threading.Lock()
@@ -53,6 +53,7 @@ def train(
     validate: Callable[[], float] | None,
     progress: Progress,
     pace: int = 10,
+    most_paces: int | None = None,
 ) -> int:
     """Descend on `next_loss(step)`. Returns the number of steps that the parameters then stand at.
 
@@ -60,7 +61,7 @@ def train(
     took to reach, and goes back to the best step. `pace` is the number of steps between the first checks.
     """
     validate = validate if steps is None else None
-    limit = steps or pace * (_MOST_CHECKS if validate else _CHECKS_WITHOUT_VALIDATION)
+    limit = steps or pace * ((most_paces or MOST_PACES) if validate else _PACES_WITHOUT_VALIDATION)
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     best, losses, next_check = _Best(-math.inf, 0, []), [], pace
     gain_score, gain_step = 0.0, 0
