@@ -11,6 +11,7 @@ import pytest
 
 from recsys_core import Buckets, Comparison, Model, Settings, TailscopeError, VectorModel, Workspace, setting
 from recsys_core.workspace.exporting import pack_run, spreadsheet_csv
+from recsys_core.workspace.studies import saved_studies
 from tests.logs import planted_items, planted_log
 
 STORED = Path(__file__).parent / "stored"
@@ -111,6 +112,7 @@ def test_every_stored_format_opens_whole(archive, tmp_path):
     workspace, expected = Workspace(tmp_path), json.loads((tmp_path / "expected.json").read_text())
     runs = workspace.runs()
     assert {run.id for run in runs} == set(expected)
+    assert [study.title for study in saved_studies(workspace)] == ["Mine"]
     for run in runs:
         assert run.evaluate(5)["ndcg"] == pytest.approx(expected[run.id]["ndcg"])
         first = run.recommend(1).iloc[0]

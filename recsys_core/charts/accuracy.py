@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recsys_core.charts.style import FAINT, GREY, Styles, error_bars, figure, named_axis, row_axis, text
+from recsys_core.charts.style import GREY, Styles, alternate_bands, error_bars, figure, named_axis, row_axis, text
 from recsys_core.evaluation.tables import BETTER, WORSE
 
 _INTERVAL = "%{customdata[0]:.4f} to %{customdata[1]:.4f}"
@@ -51,20 +51,7 @@ def _bucket_figure(
     x = named_axis(labels, 18) | {"title": x_title, "range": [-0.5, len(labels) - 0.5], "showgrid": False}
     empty = table.groupby("bucket", sort=False)["value"].count().to_numpy() == 0
     notes = [{"x": n, "y": 0.5, "yref": "paper", "text": "no data", "showarrow": False} for n in np.flatnonzero(empty)]
-    bands = [
-        {
-            "type": "rect",
-            "x0": n - 0.5,
-            "x1": n + 0.5,
-            "y0": 0,
-            "y1": 1,
-            "yref": "paper",
-            "fillcolor": FAINT,
-            "line": {"width": 0},
-            "layer": "below",
-        }
-        for n in range(0, len(labels), 2)
-    ]
+    bands = alternate_bands([n - 0.5 for n in range(len(labels) + 1)])
     return figure(
         title, traces, x, y, 380 + 8 * len(traces), showlegend=True, annotations=notes, shapes=bands, **layout
     )

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recsys_core.charts.style import ACCENT, FAINT, GREY, PALETTE, figure, row_axis, texts
+from recsys_core.charts.style import ACCENT, GREY, PALETTE, alternate_bands, figure, row_axis, texts
 
 
 def long_tail(curve: pd.DataFrame, buckets: pd.DataFrame, logarithmic: bool = False, height: int = 380) -> go.Figure:
@@ -25,20 +25,7 @@ def long_tail(curve: pd.DataFrame, buckets: pd.DataFrame, logarithmic: bool = Fa
     )
     ends = np.append(0, buckets["items"].cumsum()) + 0.5
     along = np.log10(ends.clip(1)) if logarithmic else ends
-    bands = [
-        {
-            "type": "rect",
-            "x0": max(ends[n], 1),
-            "x1": ends[n + 1],
-            "y0": 0,
-            "y1": 1,
-            "yref": "paper",
-            "fillcolor": FAINT,
-            "line": {"width": 0},
-            "layer": "below",
-        }
-        for n in range(0, len(buckets), 2)
-    ]
+    bands = alternate_bands(ends.clip(1).tolist())
     labels = [
         {
             "x": (along[n] + along[n + 1]) / 2,

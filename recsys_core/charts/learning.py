@@ -62,7 +62,7 @@ def search_progress(trials: pd.DataFrame) -> go.Figure:
 
 
 def search_by_setting(trials: pd.DataFrame, setting: str) -> go.Figure:
-    x = {"title": text(setting), "type": "log" if trials[setting].min() > 0 else "linear"}
+    x = {"title": text(setting), "type": "log" if trials[setting].min() > 0 else "linear", "minorloglabels": "complete"}
     return figure(
         f"Accuracy against {text(setting)}",
         [_trial_points(trials, trials[setting])],

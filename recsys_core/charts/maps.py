@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from plotly.colors import sequential
 
 from recsys_core.charts.style import GREY, PALETTE, figure, text, texts
 
 OTHER = "Other"
+_SHADES = sequential.Viridis[2:]
+"""Without the darkest end, which vanishes on a dark background."""
 _MARK = "#D81B2E"
 _HOVER = "%{text}<extra></extra>"
 
@@ -55,7 +58,7 @@ def item_map(points: pd.DataFrame, title: str, marked: pd.DataFrame | None = Non
             _points(
                 points,
                 showlegend=False,
-                marker={"color": shade, "colorscale": "Viridis", "colorbar": bar, "size": size, "opacity": 0.7},
+                marker={"color": shade, "colorscale": _SHADES, "colorbar": bar, "size": size, "opacity": 0.7},
             )
         ]
     notes = []

@@ -1,7 +1,7 @@
 """One look for every chart. The colours are safe for colour-blind readers, on light and dark backgrounds."""
 
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +13,7 @@ from recsys_core.workspace.run import Run
 # Okabe and Ito's palette, continued with Paul Tol's.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#9467BD", "#999933", "#AA3377", "#44AA99"]
 ACCENT, WARM, GREY = PALETTE[0], PALETTE[5], "#8A8F98"
-FAINT = "rgba(138, 143, 152, 0.14)"
+_FAINT = "rgba(138, 143, 152, 0.14)"
 _SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "star"]
 _BASELINES = {
     "popularity": (GREY, "circle-open"),
@@ -72,8 +72,8 @@ def figure(
             "yanchor": "top",
             "pad": {"t": 6},
         },
-        # Measuring labels costs the browser a second drawing, so only axes with long names do it.
-        "xaxis": {"automargin": max(map(len, x.get("ticktext", [""]))) > 10, **x},
+        # Measuring labels costs the browser a second drawing, so only charts with names or a legend do it.
+        "xaxis": {"automargin": bool(layout.get("showlegend") or "ticktext" in x), **x},
         "yaxis": {"automargin": "ticktext" in y, **y},
         "height": height,
         "margin": {"l": 66 * ("title" in y), "r": 12, "t": 40, "b": 56 * ("title" in x)},
@@ -101,3 +101,17 @@ def row_axis(names: list[str], length: int = 36) -> dict[str, Any]:
 
 def error_bars(value: Any, low: Any, high: Any, colour: str) -> dict[str, Any]:
     return {"array": list(high - value), "arrayminus": list(value - low), "color": colour, "thickness": 1.2, "width": 0}
+
+
+def alternate_bands(edges: Sequence[float]) -> list[dict[str, Any]]:
+    """Shapes that shade every other stretch between `edges`."""
+    band = {
+        "type": "rect",
+        "y0": 0,
+        "y1": 1,
+        "yref": "paper",
+        "fillcolor": _FAINT,
+        "line": {"width": 0},
+        "layer": "below",
+    }
+    return [band | {"x0": start, "x1": end} for start, end in zip(edges[::2], edges[1::2], strict=False)]

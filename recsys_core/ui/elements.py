@@ -33,11 +33,13 @@ def plain(text: str) -> str:
 
 
 def finding(*sentences: str) -> None:
-    st.markdown(plain(" ".join(filter(None, sentences))))
+    if any(sentences):
+        st.markdown(plain(" ".join(filter(None, sentences))))
 
 
 def caption(*sentences: str) -> None:
-    st.caption(plain(" ".join(filter(None, sentences))))
+    if any(sentences):
+        st.caption(plain(" ".join(filter(None, sentences))))
 
 
 def chart(figure: go.Figure, how_to_read: str = "", **options: Any) -> Any:

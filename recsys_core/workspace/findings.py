@@ -33,10 +33,11 @@ def _leader(breakdown: Breakdown, measure: str, place: str) -> str:
     best = table.iloc[0]
     if not best["targets"]:
         return f"No test item lies {place}."
-    if table["hits"].max() < ENOUGH_HITS:
+    if (most := table["hits"].max()) < ENOUGH_HITS:
+        hits = f"more than {count(most, 'hit')}" if most else "a hit"
         return (
-            f"The models hardly reach the items {place}: none has more than {count(table['hits'].max(), 'hit')} among "
-            f"{count(best['targets'], 'test item')}, too few to name a winner."
+            f"The models hardly reach the items {place}: none has {hits} among "
+            f"{count(best['targets'], 'test item')}, which is too few to name a winner."
         )
     if best["n"] < ENOUGH_USERS:
         return f"With {count(best['n'], 'user')} to evaluate {place}, there are too few to name a winner."
