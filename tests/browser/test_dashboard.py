@@ -232,3 +232,14 @@ def test_a_study_is_built_run_and_drawn(page, address):
     page.get_by_role("button", name="Train 2 runs").click()
     page.wait_for_function("document.querySelector('.js-plotly-plot')?.data?.[0].y.length === 2")
     assert traces(page) == ["user-knn"]
+
+
+def test_lists_are_imported_from_the_page(page, address, home, write):
+    lists = Workspace(home).run("planted/ease").recommend(10)[["user", "item", "rank"]]
+    visit(page, address, "models", dataset="planted", tab="Import or load")
+    upload(page, "Lists", write(lists.to_csv(index=False), "lists.csv"))
+    settle(page, 800)
+    page.get_by_role("button", name="Import", exact=True).click()
+    page.get_by_role("link", name="Compare it").click()
+    expect(page.get_by_text("production is at a disadvantage")).to_be_visible()
+    expect(page.get_by_text("can score again: production")).to_be_visible()
