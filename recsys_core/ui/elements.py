@@ -15,7 +15,7 @@ from recsys_core.workspace.exporting import spreadsheet_csv
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 # Backslashes alone do not stop bare addresses, :emoji: codes or arrows. A zero-width joiner inside them does.
-_AUTOMATIC = re.compile(r"(?<=[:@])(?=\S)|(?<=www)(?=\.)|(?<=[-<>=~])(?=[-<>=~])", re.IGNORECASE)
+_AUTOMATIC = re.compile(r"(?<=:)(?=\S)|(?<=@)(?=\S*\.\w)|(?<=www)(?=\.)|(?<=[-<>=~])(?=[-<>=~])", re.IGNORECASE)
 _ROW_HEIGHT = 30
 
 
