@@ -17,6 +17,9 @@ QUICK = {"steps": 60, "gmf_steps": 60, "mlp_steps": 60}
 
 
 def quick(name):
+    if name == "mlp":
+        # It has to learn to multiply before it can learn tastes.
+        return {"steps": 150}
     return {key: value for key, value in QUICK.items() if key in MODELS[name].settings_class.model_fields}
 
 
