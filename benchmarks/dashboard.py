@@ -83,8 +83,9 @@ def redraws(page: Page, address: str, dataset: str) -> None:
         timed("page: Overview", partial(open_page, page, "Overview"))
     for name, seconds in sorted(timings.items()):
         print(f"{name:<28} median {median(seconds):5.2f} s, slowest {max(seconds):5.2f} s")
-    for kind in ("page", "control", "map"):
-        pooled = [one for name, seconds in timings.items() if name.startswith(kind) for one in seconds]
+    for kinds in (("page",), ("control",), ("page", "control"), ("map",)):
+        kind = " or ".join(kinds)
+        pooled = [one for name, seconds in timings.items() if name.startswith(kinds) for one in seconds]
         print(f"{f'every {kind}':<28} median {median(pooled):5.2f} s")
 
 

@@ -31,9 +31,7 @@ class SasRecSettings(Settings):
     )
     steps: int | None = steps_setting()
     batch_size: int | None = setting(None, "Sequences in each step. Auto: fewer when they are long.", (1, 100_000))
-    learning_rate: float | None = setting(
-        None, "Adam's step size. Auto: smaller for short histories.", (1e-6, 1), (0.0005, 0.01)
-    )
+    learning_rate: float = setting(0.002, "Adam's step size.", (1e-6, 1), (0.0005, 0.01))
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -62,8 +60,7 @@ class SasRec(EncoderModel):
         from recsys_core.models.sasrec_network import SasRecNetwork
 
         data = self.data
-        self.resolve(dropout=0.5 if data.activity.mean() < 25 else 0.2)
-        self.resolve(learning_rate=0.002 if data.activity.mean() < 25 else 0.004)
+        self.resolve(dropout=0.5 if data.activity.mean() < 25 else 0.3)
         self.resolve(negatives=0 if data.n_items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES)
         self.resolve(batch_size=int(_TOKENS_PER_STEP / (data.activity - 1).clip(1, self.settings.length).mean()))
         return SasRecNetwork(data.n_items, self.settings)

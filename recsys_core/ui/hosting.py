@@ -1,5 +1,6 @@
 """The server around the pages: its workers, and its refusal of other sites."""
 
+import gc
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -40,6 +41,8 @@ def _begin() -> None:
     with suppress(TailscopeError):
         supervisor().start()
         supervisor().welcome()
+    # The libraries' objects last as long as the server, so the collector need not walk them during redraws.
+    gc.freeze()
 
 
 @asynccontextmanager

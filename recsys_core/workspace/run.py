@@ -37,7 +37,10 @@ class Run:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.info = read_record(folder / run_files.INFO_FILE, RunInfo)
+        path = folder / run_files.INFO_FILE
+        with opening(path):
+            status = path.stat()
+        self.info = _read_info(path, status.st_ino, status.st_mtime_ns).model_copy()
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.label} on {self.info.dataset}>"
@@ -217,6 +220,12 @@ class Run:
         )
         used = next(name for name in arrays if name != "items")
         return Projection(arrays["items"], arrays[used], used)
+
+
+@lru_cache(maxsize=1024)
+def _read_info(path: Path, *version: int) -> RunInfo:
+    """Every redraw lists all runs, and their learning curves are slow to parse."""
+    return read_record(path, RunInfo)
 
 
 @lru_cache(maxsize=160)
