@@ -31,6 +31,9 @@ def main(sizes: list[int]) -> None:
             first = None
             for rows in sizes:
                 write_log(log, rows, uuids)
+                # Otherwise the system would still be flushing the generated file during the measurement.
+                with log.open("r+b") as file:
+                    os.fsync(file.fileno())
                 seconds, peak, status = measure(home, "add", f"{rows} {uuids}", log)
                 assert status == 0
                 first = first or seconds
@@ -39,8 +42,8 @@ def main(sizes: list[int]) -> None:
                     f"{rows:>11,} rows, {kind:<15} {seconds:5.1f} s ({seconds / first:4.1f}x) {peak:5.2f} GB",
                     flush=True,
                 )
-        with log.open("w") as file:
-            file.writelines(["user,item\n", *["1,2\n" * 1_000_000] * 101])
+        with log.open("w") as text:
+            text.writelines(["user,item\n", *["1,2\n" * 1_000_000] * 101])
         seconds, peak, status = measure(home, "add", "too long", log)
         assert status == 2
         print(f"101,000,000 rows are refused in {seconds:.1f} s, {peak:.2f} GB")
