@@ -12,6 +12,7 @@ PAGES = {
     "compare": ("Compare", ":material/leaderboard:"),
     "embeddings": ("Embeddings", ":material/scatter_plot:"),
     "self_supervision": ("Self-supervision", ":material/join_inner:"),
+    "long_tail": ("Long tail", ":material/trending_down:"),
     "explain": ("Explain", ":material/help:"),
     "studies": ("Studies", ":material/science:"),
 }

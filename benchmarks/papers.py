@@ -1,43 +1,52 @@
-"""Our results on the papers' own datasets. Steps, and any choice between settings, are decided on validation.
+"""Our results on the papers' own datasets, at settings that were chosen on validation.
 
-    python -m benchmarks.papers FOLDER [gowalla] [amazon-beauty] [citeulike-t]
+    python -m benchmarks.papers FOLDER [ROW ...] [--choose-steps]
 
-FOLDER holds gowalla/train.txt and test.txt, amazon-beauty/Beauty.txt, and citeulike-t/interactions.csv and items.csv.
+FOLDER holds gowalla/train.txt and test.txt, amazon-beauty/Beauty.txt, and citeulike-t/interactions.csv, each of the
+last two with items.csv. The steps below are where validation stopped; --choose-steps finds them again, in over twice
+the time. Runs stay in the workspace, for the Compare page.
 """
 
-import sys
+from argparse import ArgumentParser
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.datasets import add_dataset
 from recsys_core.workspace.workspace import Workspace
 
+SPLITS: dict[str, tuple[dict[str, Any], int]] = {
+    "gowalla": ({}, 20),
+    "amazon-beauty": ({"ordered": True, "split": "last"}, 10),
+    "citeulike-t": ({"fractions": "60/20/20"}, 50),
+}
+"""Each dataset's options, and the K of its published figures."""
+_CML = {"refit": False, "width": 256, "margin": 1.4, "negatives": 5, "covariance": 0, "learning_rate": 0.2}
+_XSIMGCL = {"batch_size": 131_072, "learning_rate": 0.05, "temperature": 0.2, "l2": 1e-4}
+ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "lightgcn": ("gowalla", "lightgcn", {"batch_size": 262_144, "l2": 1.5e-4, "steps": 890}),
+    "xsimgcl": ("gowalla", "xsimgcl", _XSIMGCL | {"steps": 1530}),
+    "sasrec": ("amazon-beauty", "sasrec", {}),
+    "duorec": ("amazon-beauty", "duorec", {}),
+    "cml": ("citeulike-t", "cml", _CML),
+    "cml-tags": ("citeulike-t", "cml", _CML | {"features": 40}),
+}
 
-def report(workspace: Workspace, dataset: str, model: str, k: int, *choices: dict[str, Any]) -> None:
-    runs = [workspace.train(dataset, model, **settings) for settings in choices]
-    run = max(runs, key=lambda run: run.info.validation_ndcg or 0)
-    result = run.evaluate(k)
-    figures = f"Recall@{k} {result['recall']:.4f}, NDCG@{k} {result['ndcg']:.4f}"
-    print(f"{dataset}, {run.label}: {figures}, after {run.info.settings['steps']} steps", flush=True)
 
-
-def main(folder: Path, names: list[str]) -> None:
-    with TemporaryDirectory() as scratch:
-        workspace = Workspace(scratch)
-        for name in names:
-            files = folder / name
-            if name == "gowalla":
-                workspace.add(name, files / "train.txt", test=files / "test.txt")
-                report(workspace, name, "lightgcn", 20, {"l2": 1.5e-4, "learning_rate": 0.05})
-            elif name == "amazon-beauty":
-                workspace.add(name, files / "Beauty.txt", ordered=True, split="last")
-                report(workspace, name, "sasrec", 10, {})
-            else:
-                workspace.add(name, files / "interactions.csv", items=files / "items.csv", fractions="60/20/20")
-                published = {"refit": False, "width": 100, "margin": 1.9, "negatives": 20}
-                report(workspace, name, "cml", 50, published)
-                report(workspace, name, "cml", 50, *(published | {"features": weight} for weight in (0.5, 3)))
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("rows", nargs="*", default=list(ROWS))
+    parser.add_argument("--choose-steps", action="store_true")
+    arguments, workspace = parser.parse_args(), Workspace()
+    for name, model, settings in map(ROWS.__getitem__, arguments.rows):
+        options, k = SPLITS[name]
+        dataset = add_dataset(workspace, arguments.folder, name, **options)
+        run = workspace.train(dataset, model, **settings | ({"steps": None} if arguments.choose_steps else {}))
+        result = run.evaluate(k)
+        figures = f"Recall@{k} {result['recall']:.4f}, NDCG@{k} {result['ndcg']:.4f}"
+        cost = f"{run.info.settings['steps']} steps, {run.info.seconds:.0f} s"
+        print(f"{name}, {run.label}: {figures} ({cost}; validation {run.info.validation_ndcg})", flush=True)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] or ["gowalla", "amazon-beauty", "citeulike-t"])
+    main()

@@ -1,82 +1,54 @@
 import streamlit as st
 
-from recsys_core.charts import maps
-from recsys_core.charts.style import text
 from recsys_core.embeddings.projections import METHOD_NAMES
-from recsys_core.ui import controls, live, session
-from recsys_core.ui.elements import caption, chart, end_page, finding, item_columns, number, table
-from recsys_core.ui.hosting import supervisor
-from recsys_core.workspace import views
+from recsys_core.ui import controls, live, map_views, session
+from recsys_core.ui.elements import caption, end_page
+from recsys_core.workspace.maps import kinds_of
 
 chosen = session.selection()
 dataset = chosen.dataset
 
 st.title("Embeddings", anchor=False)
-runs = [run for run in chosen.runs + [run for run in chosen.all_runs if run not in chosen.runs] if run.info.has_vectors]
-if not runs:
-    live.offer_training(["ials"], "A map needs a run that has item vectors.")
+able = [run for run in dict.fromkeys(chosen.runs + chosen.all_runs) if kinds_of(run)]
+if not able:
+    live.offer_training(["ials"], "A map needs a run that has item vectors or item-item weights.")
     end_page()
 
 with controls.row():
-    run = controls.pick_run("Run", runs, "run")
-    method = st.segmented_control(
-        "Projection",
-        METHOD_NAMES,
-        default="pca",
-        required=True,
-        format_func=METHOD_NAMES.__getitem__,
-        key="method",
-        bind="query-params",
-    )
-    colours = ["Popularity", "Category"] if dataset.categories[1] else ["Popularity"]
-    colour = st.segmented_control(
-        "Colour by", colours, default="Popularity", required=True, key="colour", bind="query-params"
-    )
+    first = controls.pick_run("Run", able, "run", next((run for run in able if run.info.has_vectors), None), width=170)
+    others = {run.label: run for run in able if run is not first}
+    beside = st.selectbox("Beside", others, None, placeholder="No other", key="beside", bind="query-params", width=170)
+    runs = [first, others[beside]] if beside else [first]
+    kinds = {kind: name for kind, name in map_views.KINDS.items() if all(kind in kinds_of(run) for run in runs)}
+    kind = controls.segments("Show", kinds or {"item": "Items"}, "show")
+    method = controls.segments("Projection", METHOD_NAMES, "method")
+    colours = ["Popularity", *["Category"] * bool(dataset.categories[1] and kind != "user"), "Cluster", "Recall"]
+    colour = st.selectbox("Colour by", colours, key="colour", bind="query-params", width=130)
+with controls.row():
+    item = None if kind == "user" else controls.find_item(dataset)
+    typed = st.text_input("Draw a user", key="user", bind="query-params", placeholder="An id", width=150).strip()
+    lasso = controls.segments("The mouse", {"pan": "Pans and clicks", "lasso": "Lassos"}, "mouse") == "lasso"
+focus = map_views.Focus(dataset, kind, item, dataset.user_with_history(typed) if typed else None)
 
-left, right = st.columns([3, 2], gap="medium")
-with right:
-    item = controls.find_item(dataset)
-    item = int(dataset.test.popularity.argmax()) if item is None else item
-    neighbours = views.neighbours(run, item)
-    if neighbours.empty:
-        finding(f"{dataset.titles.iloc[item]} is not placed: {run.label} has no vector for it.")
-    else:
-        finding(f"Nearest to {dataset.titles.iloc[item]}:")
-        columns = item_columns(nearness=number(run.info.geometry.capitalize(), "%.2f", width=60))
-        table(
-            neighbours,
-            "neighbours",
-            columns,
-            action=("title", lambda row: controls.set_state(item=row["item"])),
-            label_length=36,
-        )
-        caption(f"Neighbours are found by {run.info.geometry} in the full space, not on the map. Click one to go on.")
-
-
-def choose_clicked_item() -> None:
-    if points := st.session_state["map"].selection.points:
-        controls.set_state(item=dataset.items["id"].iloc[points[0]["customdata"]])
-
-
+with st.container():
+    shown = map_views.ready_maps(runs, kind, method)
+left, right = st.columns(2 if beside else [3, 2], gap="medium")
 with left:
-    with st.container():
-        if not run.has_map(method):
-            job = supervisor().project(run, method)
-            compiling = (
-                " UMAP compiles once after installation, which takes about two minutes."
-                if supervisor().queue.get(job.after)
-                else ""
-            )
-            live.wait_for([job], f"Laying out the {METHOD_NAMES[method]} map. Here is PCA meanwhile.{compiling}")
-            method = "pca"
-    projection = run.map(method)
-    points = views.map_points(dataset, projection.items, projection.points)
-    if colour == "Category":
-        points["group"] = views.main_categories(dataset, maps.OTHER)[points["index"]]
-    marked = None if neighbours.empty else views.marked_points(run, projection, [item, *neighbours["index"]])
-    figure = maps.item_map(points, f"The items of {text(run.label, 40)}, by {METHOD_NAMES[projection.method]}", marked)
-    chart(figure, key="map", on_select=choose_clicked_item, selection_mode="points", config={"scrollZoom": True})
-    caption(
-        "Close points are items that the model treats alike; rings mark the neighbours. Click a point to choose it.",
-        views.map_note(run, projection, method),
-    )
+    map_views.draw(shown[0], focus, colour, lasso, "map", 480 if beside else 580)
+with right:
+    if beside:
+        map_views.draw(shown[1], focus, colour, lasso, "second map", 480)
+    else:
+        map_views.neighbours(shown[0], focus, "map")
+caption(
+    "Close points are treated alike by the model. Click a point to choose it, or lasso a region.",
+    "The second map is turned to match the first, and a lasso in one shows in both." * bool(beside),
+    *dict.fromkeys(one.note() for one in shown),
+)
+map_views.region([run for run in dict.fromkeys(runs + chosen.runs) if run.refit == first.refit], focus)
+for n, (column, one) in enumerate(zip(st.columns(len(shown), gap="medium"), shown, strict=True)):
+    with column:
+        if beside:
+            map_views.neighbours(one, focus, str(n))
+        map_views.download(one)
+map_views.trust(shown, focus)

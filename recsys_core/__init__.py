@@ -8,6 +8,7 @@ _HOMES = {
     "Run": "workspace.run",
     "Tuning": "workspace.run_files",
     "Comparison": "workspace.comparison",
+    "TradeOff": "workspace.tradeoff",
     "Dataset": "datasets.dataset",
     "Interactions": "datasets.interactions",
     "Buckets": "evaluation.buckets",
@@ -16,6 +17,7 @@ _HOMES = {
     "Settings": "models.settings",
     "setting": "models.settings",
     "Context": "training.context",
+    "register_augmentation": "self_supervision.augmentations.catalogue",
     "TailscopeError": "errors",
 }
 __all__ = list(_HOMES)

@@ -30,8 +30,21 @@ _PLACES = (
     "models.mult_vae.MultVae",
     "models.sasrec.SasRec",
     "models.lightgcn.LightGcn",
+    "models.protocf.ProtoCf",
     "self_supervision.presets.Sgl",
     "self_supervision.presets.SimGcl",
+    "self_supervision.presets.XSimGcl",
+    "self_supervision.presets.Ncl",
+    "self_supervision.presets.Buir",
+    "self_supervision.presets.DirectAu",
+    "self_supervision.presets.Cl4SRec",
+    "self_supervision.presets.CoSeRec",
+    "self_supervision.presets.DuoRec",
+    "self_supervision.presets.Bert4Rec",
+    "self_supervision.presets.S3Rec",
+    "self_supervision.presets.ASReP",
+    "self_supervision.recipe.GraphRecipe",
+    "self_supervision.recipe.SequenceRecipe",
 )
 MODELS: dict[str, type[Model]] = {
     model.name: model for model in (resolve_name(f"recsys_core.{place}") for place in _PLACES)

@@ -1,11 +1,18 @@
+import io
+import shutil
+
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn import manifold
 from sklearn.neighbors import NearestNeighbors
 
+from recsys_core import Workspace
 from recsys_core.embeddings import projections
 from recsys_core.embeddings.neighbours import nearest, place
 from recsys_core.embeddings.projections import METHOD_NAMES, project
-from recsys_core.workspace import views
+from recsys_core.embeddings.trust import trustworthiness
+from recsys_core.workspace import maps
 from tests.logs import taste_of
 
 
@@ -17,7 +24,9 @@ def test_neighbours_are_by_cosine_and_never_the_item_itself():
 @pytest.mark.parametrize("method", METHOD_NAMES)
 def test_a_map_keeps_tastes_apart(method, trained):
     run = trained.run("planted/lightgcn")
-    projection = project(run.points(), run.dataset.test.popularity, method)
+    updates = []
+    projection = project(run.points(), run.dataset.test.popularity, method, updates.append)
+    assert bool(updates) == (method == "tsne")
     tastes = run.dataset.items["id"].map(taste_of).to_numpy()[projection.items]
     closest = NearestNeighbors(n_neighbors=1).fit(projection.points).kneighbors()[1][:, 0]
     assert projection.method == method
@@ -32,12 +41,61 @@ def test_awkward_vectors(method):
     assert len(np.unique(genres.points.round(5), axis=0)) == 3
 
 
-def test_a_sampled_map_says_so_and_still_places_any_item(trained, monkeypatch):
+@pytest.fixture
+def copied(trained, tmp_path):
+    """Nothing is remembered of its runs, and they may be written to."""
+    return Workspace(shutil.copytree(trained.home, tmp_path / "copy"))
+
+
+def test_a_sampled_map_says_so_and_still_places_any_item(copied, monkeypatch):
     monkeypatch.setitem(projections.MOST_POINTS, "pca", 40)
+    shown = maps.Map(copied.run("planted/lightgcn"), "item", "pca")
+    popularity = shown.dataset.test.popularity
+    assert popularity[shown.projection.items].max() == popularity.max()
+    assert popularity[shown.projection.items].min() == popularity.min()
+    assert "a sample of 40 of 120 items" in shown.note()
+    assert len(shown.marked(range(120))) == 120
+    saved = pd.read_parquet(io.BytesIO(shown.parquet()))
+    assert (len(saved), saved["x"].count()) == (120, 40)
+    np.testing.assert_array_equal(np.stack(saved["vector"]), shown.run.vectors())
+
+
+@pytest.mark.parametrize("name", ["item-knn", "ease"])
+def test_item_item_weights_give_a_map(name, copied):
+    run = copied.run(f"planted/{name}")
+    assert (maps.kinds_of(run), maps.needs_vectors(run)) == (["item"], True)
+    assert set(run.neighbours("Jazz-3")["item"].map(taste_of)) == {"Jazz"}
+    assert not maps.needs_vectors(run)
+    assert maps.kinds_of(copied.run("planted/popularity")) == []
+
+
+@pytest.mark.parametrize("kind", ["item", "user", "both"])
+def test_clusters_are_named_by_their_taste_and_a_region_by_what_it_holds(kind, trained):
     run = trained.run("planted/lightgcn")
-    popularity = run.dataset.test.popularity
-    projection = project(run.points(), popularity, "pca")
-    assert popularity[projection.items].max() == popularity.max()
-    assert popularity[projection.items].min() == popularity.min()
-    assert "a sample of 40 of 120 items" in views.map_note(run, projection, "pca")
-    assert len(views.marked_points(run, projection, list(range(120)))) == 120
+    points = maps.Map(run, kind, "pca").points("Cluster")
+    named = points["group"].str.contains("jazz")
+    assert (
+        (points["id"][named].map(taste_of) == "Jazz").mean() > 0.4 < named[points["id"].map(taste_of) == "Jazz"].mean()
+    )
+    sentence, members, recalls = maps.region(
+        [run], kind, points["index"][points["id"].str.startswith("Jazz")].to_numpy()
+    )
+    assert ("Far more common here: jazz" in sentence) == (kind != "user")
+    assert len(members) == {"item": 30, "user": 60, "both": 90}[kind]
+    assert recalls["targets"][0] == run.dataset.parts()["test"]["item"].str.startswith("Jazz").sum()
+
+
+def test_a_second_map_is_turned_onto_the_first():
+    points = np.random.default_rng(0).standard_normal((30, 2))
+    moved = 3 * points @ np.array([[0.6, 0.8], [0.8, -0.6]]) + 5
+    np.testing.assert_allclose(projections.aligned(moved, np.arange(20), points[:20]), points, atol=1e-9)
+
+
+def test_trust_matches_scikit_learn_and_noise_shows_as_chance(trained):
+    vectors = np.random.default_rng(0).standard_normal((200, 6))
+    assert trustworthiness(vectors, vectors[:, :2])[0] == pytest.approx(
+        manifold.trustworthiness(vectors, vectors[:, :2], n_neighbors=10)
+    )
+    rows = maps.agreement(trained.run("planted/lightgcn"))
+    assert (rows["value"] > 0.9).all()
+    np.testing.assert_allclose(rows["chance"], 29 / 119)

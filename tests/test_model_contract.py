@@ -8,19 +8,24 @@ import pandas as pd
 import pytest
 
 from recsys_core import Context, TailscopeError, Workspace
+from recsys_core.datasets.interactions import Edit
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.registry import MODELS
 from recsys_core.workspace.run import BASELINES
 from tests.logs import frame, planted_items, planted_log, taste_of
 
-QUICK = {"steps": 60, "gmf_steps": 60, "mlp_steps": 60}
+STEPS = ("steps", "gmf_steps", "mlp_steps", "base_steps", "pretrain_steps")
+# The MLP has to learn to multiply first, and BERT4Rec learns from masked places alone.
+ENOUGH = {"mlp": 150, "neumf": 60, "two-stage": 60, "gmf": 60, "bert4rec": 200}
 
 
-def quick(name):
-    if name == "mlp":
-        # It has to learn to multiply before it can learn tastes.
-        return {"steps": 150}
-    return {key: value for key, value in QUICK.items() if key in MODELS[name].settings_class.model_fields}
+def quick(name, steps=None):
+    """Just enough to learn the planted tastes."""
+    fields = MODELS[name].settings_class.model_fields
+    settings = {key: steps or ENOUGH.get(name, 40) for key in STEPS if key in fields}
+    if "pretrain_steps" in fields:
+        settings["pretrain_steps"] = 3
+    return settings | ({"width": 16, "layers": 1, "batch_size": 48, "learning_rate": 0.02} if "heads" in fields else {})
 
 
 def log_for(name, users=240):
@@ -74,7 +79,7 @@ def test_lists_are_whole_ordered_and_hold_no_known_item(run):
 
 def test_repeats_under_a_seed_and_starts_afresh(run):
     model = MODELS[run.info.model](**run.info.settings)
-    model.fit(run.dataset.validation.history, Context(seed=5))
+    model.fit(run.dataset.test.history.visitors(0, [Edit(), Edit(added=[5])]), Context(seed=5))
     again = lists_of(model.fit(run.dataset.test.history), run.dataset)
     np.testing.assert_array_equal(again.items, run.read_lists("items"))
     np.testing.assert_array_equal(again.scores, run.read_lists("scores"))
@@ -108,6 +113,25 @@ def test_explains_its_own_scores(run):
             assert taste_of(explanation.contributions[0].item) == taste_of(row.item)
 
 
+def test_an_unchanged_history_gives_the_stored_list(run):
+    stored = run.recommend(5, "Folk-fan2").query("not fallback")
+    again = run.what_if("Folk-fan2", k=len(stored))
+    assert again["item"].tolist() == stored["item"].tolist()
+    np.testing.assert_allclose(again["score"], stored["score"], rtol=1e-3, atol=1e-5)
+    assert run.why_not("Folk-fan2", stored["item"].iloc[-1], 1).rank == len(stored)
+
+
+def test_another_history_brings_another_taste(run):
+    operas = [f"Opera-{n}" for n in range(8)]
+    everything = run.dataset.items["id"].iloc[
+        run.dataset.test.history.sequences([run.dataset.index("user", "Folk-fan2")])[0]
+    ]
+    for rows in (run.what_if(add=operas, k=5), run.what_if("Folk-fan2", everything, operas, k=5)):
+        tastes = rows.query("rank <= 5")["item"].map(taste_of)
+        assert ((tastes == "Opera").mean() > 0.7) != (run.info.model in ("popularity", "trending"))
+    assert len(run.what_if("Folk-fan2", everything, k=5)) >= 5
+
+
 def test_declares_itself(run):
     model = MODELS[run.info.model]
     assert model.card.idea
@@ -123,14 +147,16 @@ def test_test_data_has_no_influence(name, add, workspace):
         frame(("Jazz-fan0", "Folk-1")),
         frame(("Jazz-fan0", "0-new"), ("0-new", "Jazz-1"), ("Metal-fan1", "Opera-2")),
     ]
-    first, second = (workspace.train(add(train, test=test, **options_for(name)), name, **quick(name)) for test in tests)
+    first, second = (
+        workspace.train(add(train, test=test, **options_for(name)), name, **quick(name, 3)) for test in tests
+    )
     pd.testing.assert_frame_equal(first.recommend(100), second.recommend(100))
 
 
 @pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.needs != "repeats"])
 def test_a_user_who_has_every_item(name, add, workspace):
     log = "user,item,time,rating,title\nu1,A,1,5,Aa\nu1,B,1,4,Bb\nu2,A,1,3,Aa\n"
-    run = workspace.train(add(log), name, **quick(name))
+    run = workspace.train(add(log), name, **quick(name, 3))
     assert run.recommend(10)[["user", "item"]].to_numpy().tolist() == [["u2", "B"]]
 
 
@@ -138,7 +164,7 @@ def test_a_user_who_has_every_item(name, add, workspace):
 def test_without_a_refit_the_model_sees_training_alone(name, add, workspace):
     late = frame(("late", "Jazz-0", 1_709_000_000), ("late", "Jazz-1", 1_711_000_000), columns="user item timestamp")
     dataset = add(pd.concat([log_for(name, 60), late]), **options_for(name) | {"split": "time"})
-    run = workspace.train(dataset, name, refit=False, **quick(name))
+    run = workspace.train(dataset, name, refit=False, **quick(name, 3))
     assert run.model().data.n_users == 60
     assert len(run.recommend(5, "late")) == 5
     assert run.recommend(5, "late")["fallback"].all() != (name in ("popularity", "trending"))

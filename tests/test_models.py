@@ -9,11 +9,13 @@ from scipy import sparse
 from recsys_core import Comparison, Context, Interactions, TailscopeError
 from recsys_core.models import ease
 from recsys_core.models.graph_network import GraphNetwork
+from recsys_core.progress import silent
 from recsys_core.registry import MODELS
-from recsys_core.self_supervision import augmentations
+from recsys_core.training.loop import train
 from recsys_core.training.losses import info_nce
 from recsys_core.training.sampling import draw_triples
-from recsys_core.training.sparse_ops import Graph, margins
+from recsys_core.training.softmax import softmax_loss
+from recsys_core.training.sparse_ops import Graph, margins, sparse_times
 from tests.logs import frame, planted_log
 
 TOY = Interactions.from_matrix([[1, 1, 0, 0], [1, 1, 1, 0], [0, 1, 1, 1], [1, 0, 0, 0]])
@@ -148,6 +150,32 @@ def test_sparse_operations_match_plain_torch():
     torch.testing.assert_close(*(torch.autograd.grad(result.sin().sum(), vectors)[0] for result in (ours, plain)))
 
 
+def test_the_softmax_kernel_and_sparse_product_match_plain_torch():
+    generator, rows = torch.Generator().manual_seed(0), random_data(300, 40).matrix
+    table, keys, bias = (
+        torch.randn(shape, generator=generator, requires_grad=True) for shape in ((40, 6), (40, 6), (40,))
+    )
+    dense = torch.tensor(rows.toarray())
+    ours = softmax_loss(sparse_times(rows, table), keys, rows, bias)
+    plain = -((dense @ table @ keys.T + bias).log_softmax(dim=1) * dense).sum() / 300
+    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(loss, (table, keys, bias)) for loss in (ours, plain)), atol=1e-4, rtol=1e-4
+    )
+
+
+def test_the_loop_keeps_the_best_running_average():
+    point, seen = torch.zeros(1, requires_grad=True), []
+
+    def validate():
+        seen.append(point.item())
+        return 1 / (1 + abs(point.item() - 25))
+
+    assert train(torch.optim.SGD([point], lr=1), lambda _: -point.sum(), None, validate, silent) == 30
+    assert 8 < seen[0] < 10
+    assert point.item() == seen[2]
+
+
 def test_info_nce():
     assert info_nce(torch.ones(4, 3), torch.ones(4, 3), 0.2).item() == pytest.approx(np.log(4))
     assert info_nce(torch.eye(2), torch.eye(2), 0.2).item() == pytest.approx(0.006715, abs=1e-6)
@@ -183,36 +211,6 @@ def test_steps_are_chosen_on_validation_and_both_stages_are_kept(add, workspace)
     assert curve.query("stage == 'Final fit'")["step"].max() == best["step"]
     assert (run.folder / "validation.safetensors").exists()
     assert not (workspace.train(run.dataset, "ease").folder / "validation.safetensors").exists()
-
-
-@pytest.mark.parametrize(("recipe", "backbone"), [("sgl", {}), ("simgcl", {"own_vector": False})])
-def test_an_ssl_weight_of_zero_gives_the_backbone(recipe, backbone):
-    data = random_data(30, 20)
-    bare = MODELS["lightgcn"](steps=8, **backbone).fit(data).item_vectors
-    np.testing.assert_array_equal(MODELS[recipe](steps=8, ssl_weight=0).fit(data).item_vectors, bare)
-    assert not np.allclose(MODELS[recipe](steps=8).fit(data).item_vectors, bare)
-
-
-def test_every_recipe_option_changes_the_result():
-    data = random_data(30, 20)
-    options = [{"augmentation": name} for name in augmentations.AUGMENTATIONS]
-    options += [{"strength": 0.5}, {"temperature": 1}, {"contrast_size": 8}, {"ssl_weight": 1}]
-    results = {MODELS["sgl"](steps=3, **option).fit(data).item_vectors.tobytes() for option in options}
-    assert len(results) == len(options)
-
-
-def test_augmentations():
-    pairs, rng = random_data(200, 100).matrix, np.random.default_rng(0)
-    thinned = augmentations.drop_edges(pairs, 0.25, rng)
-    assert thinned.nnz / pairs.nnz == pytest.approx(0.75, abs=0.02)
-    assert (pairs - thinned).min() == 0
-    holed = augmentations.drop_nodes(pairs, 0.25, rng)
-    assert (holed.sum(axis=1) == 0).mean() == pytest.approx(0.25, abs=0.1)
-    assert Graph(holed).propagate(torch.ones(300, 2)).isfinite().all()
-    vectors = torch.randn(50, 8, generator=torch.Generator().manual_seed(0))
-    noise = augmentations.add_noise(vectors, 0.1, torch.Generator()) - vectors
-    torch.testing.assert_close(noise.norm(dim=1), torch.full((50,), 0.1))
-    assert (noise * vectors >= 0).all()
 
 
 def test_the_defaults_beat_popularity_on_the_demo(workspace):

@@ -1,10 +1,14 @@
 """Charts of one explanation."""
 
-import plotly.graph_objects as go
+from collections.abc import Sequence
 
-from recsys_core.charts.style import ACCENT, GREY, WARM, figure, row_axis
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb
+
+from recsys_core.charts.style import ACCENT, GREY, PALETTE, WARM, error_bars, figure, row_axis, text, texts
 from recsys_core.text import count
-from recsys_core.workspace.explaining import Explanation
+from recsys_core.workspace.explaining import Contribution, Details, Explanation
 
 _SHOWN = 8
 _BARS = {
@@ -14,13 +18,30 @@ _BARS = {
 }
 
 
-def contributions(explanation: Explanation) -> go.Figure:
-    top, rest = explanation.contributions[:_SHOWN], explanation.contributions[_SHOWN:]
+def _bars(title: str, unit: str, names: Sequence[str], values: Sequence[float]) -> go.Figure:
+    colours = [ACCENT if value >= 0 else WARM for value in values]
+    bars = go.Bar(x=values, orientation="h", marker_color=colours, texttemplate="%{x:.2~r}", hoverinfo="skip")
+    return figure(title, [bars], {"title": unit}, row_axis(list(names), 44), 110 + 28 * len(names))
+
+
+def particulars(details: Details) -> go.Figure:
+    names, values = zip(*details.rows, strict=True)
+    return _bars(details.heading, details.unit, names, values)
+
+
+def contributions(explanation: Explanation, against: bool = False) -> go.Figure:
+    """`against` also brings out the items that lower the score most."""
+    parts = explanation.contributions
+    lowering = [
+        part
+        for part in parts[_SHOWN // 2 :][-_SHOWN // 2 :]
+        if against and part.value < 0 and explanation.kind != "similarity"
+    ]
+    top, rest = parts[: _SHOWN - len(lowering)] + lowering, parts[_SHOWN - len(lowering) : len(parts) - len(lowering)]
     names, values = [part.title for part in top], [part.value for part in top]
     if explanation.kind != "exact":
         title, unit = _BARS[explanation.measure]
-        bars = go.Bar(x=values, orientation="h", marker_color=ACCENT, texttemplate="%{x:.2f}", hoverinfo="skip")
-        return figure(title, [bars], {"title": unit}, row_axis(names, 44), 110 + 28 * len(names))
+        return _bars(title, unit, names, values)
     if rest:
         names, values = (
             [*names, f"{count(len(rest), 'other item')} together"],
@@ -49,3 +70,55 @@ def contributions(explanation: Explanation) -> go.Figure:
         row_axis([*names, "Score"], 44),
         138 + 28 * len(names),
     )
+
+
+def flow(links: list[tuple[Contribution, Contribution]], kind: str) -> go.Figure:
+    sources = list({source.item: source.title for source, _ in links}.items())
+    listed = list({end.item: f"{end.value:.0f}. {end.title}" for _, end in links}.items())
+    starts = [[id for id, _ in sources].index(source.item) for source, _ in links]
+    ends = [len(sources) + [id for id, _ in listed].index(end.item) for _, end in links]
+    colours = [PALETTE[n % len(PALETTE)] for n in range(len(sources))]
+    faded = [f"rgba{(*hex_to_rgb(colours[n]), 0.3)}" for n in starts]
+    diagram = go.Sankey(
+        node={
+            "label": texts((title for _, title in sources + listed), 46),
+            "color": colours + [GREY] * len(listed),
+            "pad": 12,
+            "thickness": 10,
+            "line": {"width": 0},
+            "hoverinfo": "none",
+        },
+        link={
+            "source": starts,
+            "target": ends,
+            "value": [source.value for source, _ in links],
+            "color": faded,
+            "hovertemplate": "%{value:.0%}<extra></extra>",
+        },
+        textfont={"size": 12, "shadow": "none"},
+    )
+    title = "Which history items resemble the list" if kind == "similarity" else "From the history to the whole list"
+    return figure(
+        title, [diagram], {}, {}, 90 + 24 * max(len(sources), len(listed)), margin={"l": 0, "r": 0, "t": 40, "b": 12}
+    )
+
+
+def deletions(table: pd.DataFrame, label: str, k: int) -> go.Figure:
+    traces = [
+        go.Scatter(
+            x=rows["items"].tolist(),
+            y=rows["value"].tolist(),
+            name=choice,
+            line={"color": colour},
+            error_y=error_bars(rows["value"], rows["low"], rows["high"], colour),
+            hovertemplate="%{y:.0%}",
+        )
+        for (choice, rows), colour in zip(
+            table.groupby("deleted", sort=False), (ACCENT, GREY, PALETTE[1], PALETTE[2]), strict=True
+        )
+    ]
+    x, y = (
+        {"title": "History items deleted", "dtick": 1},
+        {"title": f"Left the top {k}", "tickformat": ".0%", "range": [0, 1.02]},
+    )
+    return figure(f"The deletion test of {text(label, 30)}", traces, x, y, 380, showlegend=True)

@@ -1,5 +1,7 @@
 """A study's chart."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -7,12 +9,15 @@ import plotly.graph_objects as go
 from recsys_core.charts.style import PALETTE, error_bars, figure, named_axis, text
 
 
-def study(table: pd.DataFrame, title: str, x_title: str, measure: str, joined: bool) -> go.Figure:
+def study(
+    table: pd.DataFrame, title: str, x_title: str, measure: str, joined: bool, colour_order: Sequence[str] = ()
+) -> go.Figure:
     """Thin whiskers are intervals over users, and thick bands the range over seeds."""
     levels, names = (list(dict.fromkeys(table[column])) for column in ("level", "series"))
+    order = list(dict.fromkeys([*colour_order, *names]))
     single, traces = len(levels) == 1, []
     for n, name in enumerate(names):
-        rows, colour = table[table["series"] == name], PALETTE[n % len(PALETTE)]
+        rows, colour = table[table["series"] == name], PALETTE[order.index(name) % len(PALETTE)]
         places = (
             np.array([n])
             if single

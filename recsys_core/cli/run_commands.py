@@ -1,8 +1,7 @@
-"""Commands on models and runs."""
+"""Commands that make, list and remove runs."""
 
-import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -19,12 +18,10 @@ from recsys_core.cli.output import (
     say,
     workspace,
 )
-from recsys_core.text import duration, percent
+from recsys_core.text import duration
 
 app = typer.Typer()
 _PANEL = "Runs"
-ListLength = Annotated[int, typer.Option("-k", "--k", help="List length, up to 100.")]
-_SHOWN_CONTRIBUTIONS = 10
 
 
 @app.command(rich_help_panel=_PANEL)
@@ -112,139 +109,16 @@ def import_lists(
 
 
 @app.command(rich_help_panel=_PANEL)
-def evaluate(run: RunName, k: ListLength = 20, as_json: AsJson = False) -> None:
-    """Show a run's results, overall and for each popularity bucket."""
-    result = workspace().run(run).evaluate(k)
-    if as_json:
-        print_json(result)
-    else:
-        _print_results(result)
-
-
-def _figure(value: float | None, low: float | None = None, high: float | None = None) -> tuple[str, str]:
-    return (
-        "no data" if value is None else f"{value:.4f}",
-        "" if low is None or high is None else f"{low:.4f} to {high:.4f}",
-    )
-
-
-def _print_results(result: dict[str, Any]) -> None:
-    from recsys_core.evaluation.exposure import EXPOSURE_NAMES
-    from recsys_core.evaluation.metrics import METRIC_NAMES
-
-    k, cold = result["k"], result["cold_users"]
-    say(
-        "\n".join(
-            [
-                f"{result['label']} on {result['dataset']}: {result['users']:,} test users, K = {k}",
-                *result["warnings"],
-                "",
-            ]
-        )
-    )
-    names = METRIC_NAMES | EXPOSURE_NAMES
-    rows = [(names[name], *_figure(result[name], *ends)) for name, ends in result["intervals"].items()]
-    print_table(["", "value", "95% interval"], rows)
-    say()
-    for baseline in result["baselines"]:
-        gain = "" if baseline["gain"] is None else f"{baseline['gain']:+.0%}, "
-        say(f"Against {baseline['label']} (NDCG {_figure(baseline['ndcg'])[0]}): {gain}{baseline['verdict']}")
-    if result["rmse"] is not None:
-        say(f"RMSE of its predicted ratings: {result['rmse']:.4f}")
-    for note in result["notes"]:
-        say(note)
-    if cold["users"]:
-        say(f"Test users without a history, served by popularity: {cold['users']:,}, with NDCG {cold['ndcg']:.4f}")
-    if result["users_with_fallback"]:
-        say(f"Lists topped up with popular items: {percent(result['users_with_fallback'] / result['users'])}")
-    say("\nBy an item's number of users (protocol 1: whole catalogue ranked, targets restricted to the bucket)")
-    print_table(
-        ["users", "items", "test items", "hits", f"Recall@{k}", "95% interval", f"NDCG@{k}"],
-        [
-            (
-                row["bucket"],
-                row["items"],
-                row["targets"],
-                row["hits"],
-                *_figure(row["recall"], row["recall_low"], row["recall_high"]),
-                _figure(row["ndcg"])[0],
-            )
-            for row in result["buckets"]
-        ],
-    )
-
-
-@app.command(rich_help_panel=_PANEL)
-def recommend(
+def rerank(
     run: RunName,
-    k: ListLength = 20,
-    user: Annotated[str | None, typer.Option(metavar="ID", help="Only this user.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write here instead of standard output.")] = None,
+    penalty: Annotated[float, typer.Option(help="Taken off each score, times ln(1 + the item's users).")] = 0,
+    blend: Annotated[float | None, typer.Option(help="For a protocf run: the prototypes' share of the score.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the evaluated lists as CSV of user,item,rank,score."""
-    from recsys_core.workspace.exporting import write_csv
-
-    lists = workspace().run(run).recommend(k, user)
-    if fallbacks := int(lists["fallback"].sum()):
-        say(f"Places filled with popular items, where the model had no evidence: {fallbacks:,}", error=True)
-    table = lists.drop(columns="fallback")
-    if out:
-        write_csv(table, out)
-    if as_json:
-        print_json(
-            {"rows": len(lists), **({"out": str(out)} if out else {"recommendations": lists.to_dict("records")})}
-        )
-    elif out:
-        say(f"Wrote {len(lists):,} rows to {out}.", error=True)
-    else:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")
-
-
-@app.command(rich_help_panel=_PANEL)
-def search(
-    run: RunName,
-    query: Annotated[str, typer.Argument(help="Words and labels.")],
-    k: ListLength = 20,
-    as_json: AsJson = False,
-) -> None:
-    """Find the items that match typed words, with a tfidf run."""
-    found = workspace().run(run).search(query, k)[["item", "title", "score"]]
-    if as_json:
-        print_json({"items": found.to_dict("records")})
-    else:
-        print_table(
-            list(found), found.assign(score=found["score"].map("{:.4f}".format)).itertuples(index=False), left=2
-        )
-
-
-@app.command(rich_help_panel=_PANEL)
-def explain(
-    run: RunName,
-    user: Annotated[str, typer.Argument(help="A user's id.")],
-    item: Annotated[str, typer.Argument(help="An item's id.")],
-    as_json: AsJson = False,
-) -> None:
-    """Show which of a user's items stand behind an item's score."""
-    explanation = workspace().run(run).explain(user, item)
-    if as_json:
-        print_json(explanation.model_dump())
-        return
-    say(explanation.sentence)
-    top, rest = explanation.contributions[:_SHOWN_CONTRIBUTIONS], explanation.contributions[_SHOWN_CONTRIBUTIONS:]
-    rows = [(part.item, part.title, part.value) for part in top]
-    if explanation.kind == "exact" and top:
-        rows += [("", f"{len(rest):,} other items", sum(part.value for part in rest))] * bool(rest)
-        rows += [("", explanation.remainder_means, explanation.remainder)] * bool(explanation.remainder_means)
-        rows += [("", "score", explanation.score)]
-    if rows:
-        say()
-        header = [
-            "item",
-            "title",
-            explanation.measure,
-        ]
-        print_table(header, [(id, title, f"{value:.4f}") for id, title, value in rows], left=2)
+    """Make a run that favours the tail from a stored one, with no training."""
+    with progress_bar("Ranking") as progress:
+        made = workspace().rerank(run, penalty, blend, progress)
+    _done(made.id, f"Made {made.label}. See its results: tailscope evaluate {made.id}", as_json)
 
 
 @app.command(rich_help_panel=_PANEL)

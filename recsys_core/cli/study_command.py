@@ -18,6 +18,9 @@ def study(
 ) -> None:
     """Train a study's missing runs, and show what it measured. Accuracy is NDCG@20."""
     from recsys_core.workspace import studies
+    from recsys_core.workspace.comparison import Comparison
+    from recsys_core.workspace.findings import gain_summary
+    from recsys_core.workspace.gains import gains
     from recsys_core.workspace.study_results import study_table
 
     home, chosen = workspace(), studies.find_study(name)
@@ -48,4 +51,7 @@ def study(
         rows,
         left=2,
     )
+    if chosen.controls and not chosen.varied:
+        comparison = Comparison([run for _, run in done])
+        say(gain_summary(gains(done, comparison.with_overall(comparison.by_popularity(), 1))))
     say(chosen.published)

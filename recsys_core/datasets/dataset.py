@@ -213,6 +213,14 @@ class Dataset:
             items=self.items.iloc[:n_items],
         )
 
+    def user_with_history(self, user: object) -> int:
+        index = self.index("user", user)
+        if index >= self.test.history.n_users:
+            raise TailscopeError(
+                f"The user {user} occurs only in the test part. With no history, they get the most popular items."
+            )
+        return index
+
     def _stage(self, part: int) -> Stage:
         history, recipe = self._history(part), self.info.recipe
         rows = np.flatnonzero(self.events["part"] == part)

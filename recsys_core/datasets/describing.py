@@ -38,6 +38,13 @@ def describe_items(dataset: Dataset, items: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
+def counts_of(dataset: Dataset, kind: str) -> np.ndarray:
+    """Before the test: each "item"'s users, each "user"'s items, or "both" in turn."""
+    activity = dataset.test.history.activity
+    counts = {"item": dataset.test.popularity, "user": np.pad(activity, (0, len(dataset.users) - len(activity)))}
+    return np.concatenate(list(counts.values())) if kind == "both" else counts[kind]
+
+
 def head_share(dataset: Dataset, share_of_items: float) -> float:
     popularity = np.sort(dataset.test.history.popularity)[::-1]
     return float(popularity[: max(1, round(share_of_items * len(popularity)))].sum() / popularity.sum())

@@ -1,8 +1,9 @@
 """What a model is given: dense indices, sparse matrices and sequences, and nothing that is held out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,16 @@ def row_of_entries(matrix: sparse.csr_array) -> np.ndarray:
 
 def row_items(matrix: sparse.csr_array, row: int) -> np.ndarray:
     return np.asarray(matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]])
+
+
+class Edit(NamedTuple):
+    """A change to one user's history, in item indices."""
+
+    removed: Sequence[int] = ()
+    added: Sequence[int] = ()
+
+
+_PER_EVENT = ("user", "item", "time", "rating", "weight", "is_purchase", "basket")
 
 
 @dataclass(eq=False)
@@ -71,10 +82,29 @@ class Interactions:
 
     def subset(self, kept: np.ndarray) -> "Interactions":
         """Some of the events, under the same indices. A user or an item may then have none."""
-        columns = {
-            name: getattr(self, name) for name in ("user", "item", "time", "rating", "weight", "is_purchase", "basket")
-        }
-        return replace(self, **{name: column[kept] for name, column in columns.items() if column is not None})
+        return replace(self, **{name: column[kept] for name, column in self._columns().items()})
+
+    def _columns(self) -> dict[str, Any]:
+        return {name: column for name in _PER_EVENT if (column := getattr(self, name)) is not None}
+
+    def visitors(self, user: int | None, edits: Sequence[Edit]) -> "Interactions":
+        """One user for each edit of a user's history, or of an empty one.
+
+        Added items come last, as purchases of weight 1 with the highest rating, at the time of the latest event.
+        """
+        own = np.arange(*(self.sequence_starts[user : user + 2] if user is not None else (0,)))
+        latest = own[-1] if len(own) else 0
+        kept = [own[~np.isin(self.item[own], edit.removed)] for edit in edits]
+        events = np.concatenate(
+            [np.append(rows, [-1] * len(edit.added)) for rows, edit in zip(kept, edits, strict=True)]
+        ).astype(int)
+        columns = {name: column[np.where(events < 0, latest, events)] for name, column in self._columns().items()}
+        sizes = [len(rows) + len(edit.added) for rows, edit in zip(kept, edits, strict=True)]
+        columns["user"] = np.repeat(np.arange(len(edits), dtype=np.int32), sizes)
+        columns["item"][events < 0] = [item for edit in edits for item in edit.added]
+        for name in columns.keys() & {"weight", "is_purchase", "rating"} if (events < 0).any() else ():
+            columns[name][events < 0] = np.nanmax(getattr(self, name)) if name == "rating" else 1
+        return replace(self, n_users=len(edits), **columns)
 
     def visits(self, gap: int) -> np.ndarray:
         """For each event, the number of its visit: its basket, or else a run of events with no pause over `gap`."""
@@ -110,7 +140,7 @@ class Interactions:
         assert self.rating is not None
         order = np.argsort(self.user * np.int64(self.n_items) + self.item, kind="stable")[::-1]
         latest = self.rating[order[run_starts(self.user[order], self.item[order])]][::-1]
-        return with_data(self.matrix, np.where(np.isnan(latest), np.nanmean(self.rating), latest))
+        return with_data(self.matrix, np.where(np.isnan(latest), np.nanmean(self.rating) if len(latest) else 0, latest))
 
     @cached_property
     def log_values(self) -> sparse.csr_array:
@@ -136,6 +166,9 @@ class Interactions:
         return (
             np.arange(len(self.user)) if self.time is not None else np.argsort(self.user + rng.random(len(self.user)))
         )
+
+    def sequences(self, users: np.ndarray) -> list[np.ndarray]:
+        return [self.item[self.events_of(user)] for user in users]
 
     def events_of(self, user: int) -> slice:
         """`item[events_of(user)]` is the user's sequence, oldest first."""

@@ -1,17 +1,23 @@
 """Vectors as points on a page. UMAP and t-SNE are imported only when called, and only the projector calls them."""
 
+import io
+import re
 import warnings
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from recsys_core.embeddings.neighbours import nearest
+from recsys_core.progress import Progress, Update, silent
 
 METHOD_NAMES = {"pca": "PCA", "umap": "UMAP", "tsne": "t-SNE"}
 MOST_POINTS = {"pca": 10_000, "umap": 10_000, "tsne": 3_000}
 FEWEST_POINTS = 20
 """With fewer distinct vectors there are no neighbourhoods to keep, and every method gives way to PCA."""
 _NEIGHBOURS = 15
+_TSNE_ITERATIONS = 600
 
 
 @dataclass(frozen=True)
@@ -42,15 +48,36 @@ def sample_items(popularity: np.ndarray, placeable: np.ndarray, most: int) -> np
     return np.sort(order[np.append(np.arange(head), np.linspace(head, len(order) - 1, most - head, dtype=int))])
 
 
-def project(units: np.ndarray, popularity: np.ndarray, method: str) -> Projection:
+def project(units: np.ndarray, popularity: np.ndarray, method: str, progress: Progress = silent) -> Projection:
     items = sample_items(popularity, np.any(units, axis=1), MOST_POINTS[method])
     if method != "pca":
         # Identical vectors are laid out once, so that they coincide.
         distinct, copies = np.unique(units[items], axis=0, return_inverse=True)
         if len(distinct) >= FEWEST_POINTS:
-            points = (_umap if method == "umap" else _tsne)(distinct)
+            points = _umap(distinct) if method == "umap" else _tsne(distinct, progress)
             return Projection(items, points[copies.ravel()].astype(np.float32), method)
     return Projection(items, _pca(units[items]), "pca")
+
+
+def vectors_from_rows(rows: sparse.csr_array) -> np.ndarray:
+    """Dense vectors that keep the cosines between sparse rows as well as 64 numbers can."""
+    from sklearn.preprocessing import normalize
+    from sklearn.utils.extmath import randomized_svd
+
+    if not rows.nnz:
+        return np.zeros((rows.shape[0], 1), dtype=np.float32)
+    units = normalize(rows.astype(np.float32))
+    return np.asarray(units @ randomized_svd(units, min(64, *units.shape), n_iter=4, random_state=0)[2].T)
+
+
+def aligned(points: np.ndarray, rows: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Turned, mirrored, scaled and moved so that some `rows` of the points come as near to `target` as they can."""
+    if len(rows) < 2:
+        return points
+    centre, centred = points[rows].mean(axis=0), target - target.mean(axis=0)
+    left, _, right = np.linalg.svd((points[rows] - centre).T @ centred)
+    scale = np.linalg.norm(centred) / (np.linalg.norm(points[rows] - centre) or 1)
+    return np.asarray((points - centre) @ left @ right * scale + target.mean(axis=0))
 
 
 def _pca(vectors: np.ndarray) -> np.ndarray:
@@ -77,14 +104,32 @@ def _umap(units: np.ndarray) -> np.ndarray:
         return np.nan_to_num(layout.fit_transform(units))
 
 
-def _tsne(units: np.ndarray) -> np.ndarray:
+class _IterationReader(io.StringIO):
+    """Scikit-learn's t-SNE reports its progress only by printing it."""
+
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self.progress = progress
+
+    def write(self, text: str) -> int:
+        if found := re.search(r"Iteration (\d+)", text):
+            self.progress(Update(f"Iteration {found[1]} of {_TSNE_ITERATIONS}", int(found[1]) / _TSNE_ITERATIONS))
+        return len(text)
+
+
+def _tsne(units: np.ndarray, progress: Progress) -> np.ndarray:
     from sklearn.manifold import TSNE
 
     start = _pca(units)
     layout = TSNE(
-        perplexity=min(30, (len(units) - 1) / 3), init=start / start[:, 0].std() * 1e-4, max_iter=600, random_state=0
+        perplexity=min(30, (len(units) - 1) / 3),
+        init=start / start[:, 0].std() * 1e-4,
+        max_iter=_TSNE_ITERATIONS,
+        verbose=2,
+        random_state=0,
     )
-    return np.asarray(layout.fit_transform(units))
+    with redirect_stdout(_IterationReader(progress)):
+        return np.asarray(layout.fit_transform(units))
 
 
 def warm_up_umap() -> None:

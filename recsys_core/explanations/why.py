@@ -1,6 +1,6 @@
 """The history items behind one score. A mere likeness never says "because"."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -42,6 +42,12 @@ def attribute(model: Model, user: int, item: int) -> Attribution | None:
     return Attribution(
         "exact", score, score - float(values.sum()), history[order], values[order], model.remainder_means
     )
+
+
+def penalised(attribution: Attribution, offset: np.ndarray) -> Attribution:
+    means = ", and ".join(filter(None, [attribution.remainder_means, "the popularity penalty"]))
+    score, remainder = attribution.score + float(offset), attribution.remainder + float(offset)
+    return replace(attribution, score=score, remainder=remainder, remainder_means=means)
 
 
 def by_similarity(item_vectors: np.ndarray, geometry: str, history: np.ndarray, item: int, score: float) -> Attribution:

@@ -1,8 +1,10 @@
 """The model contract. A model learns and scores; masking, top-k, ties, fallbacks and ids are handled outside it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -45,19 +47,31 @@ class Cost:
     """Why the method cannot be used at this size, whatever the machine."""
 
 
+@dataclass(frozen=True)
+class Particulars:
+    heading: str
+    unit: str
+    values: Sequence[float] | np.ndarray
+    labels: Any
+    """One for each value: a word, a user's index, or a list of item indices, as `of` says."""
+    of: Literal["words", "users", "paths"] = "words"
+
+
 class Model(ABC):
     name: ClassVar[str]
     version: ClassVar[int] = 1
     """Raise it when the same settings give other results, so that old runs are not taken for new ones."""
     card: ClassVar[Card] = Card()
     settings_class: ClassVar[type[Settings]] = Settings
-    needs: ClassVar[Need | None] = None
+    needs: Need | tuple[Need, ...] | None = None
     validated: ClassVar[tuple[str, ...]] = ()
     """Settings that are chosen on validation when left on auto."""
     stored: ClassVar[tuple[str, ...]] = ()
     """The attributes, arrays or sparse matrices, that hold all that was learnt."""
     geometry: ClassVar[Geometry] = "cosine"
     """What makes two of its vectors near."""
+    traces_geometry: ClassVar[bool] = False
+    """Its learning curve also holds the alignment and uniformity of its `user_vectors` and `item_vectors`."""
     remainder_means: ClassVar[str] = ""
     """What the part of a score is that no history item accounts for."""
 
@@ -85,6 +99,27 @@ class Model(ABC):
         """For a model that reads the history: how much the item loses when each of the user's items is left out."""
         return None
 
+    def particulars(self, user: int, item: int) -> Particulars | None:
+        """What else this method can say about one score."""
+        return None
+
+    def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
+        """A copy with the same parameters, whose users are the visitors. The first has the history of `user`, or none.
+
+        A model that reads nothing but each user's own row of `data` needs no more than this.
+        """
+        other = copy(self)
+        other.data = visitors
+        return other
+
+    def item_rows(self) -> sparse.csr_array | None:
+        """For a model without item vectors: a row of weights for each item, from which a map can be made."""
+        return None
+
+    def check(self) -> None:
+        """Refuse settings that are each in range, but cannot be trained together."""
+        return
+
     def notes(self) -> list[str]:
         """Sentences on what was learnt, shown with the run."""
         return []
@@ -93,6 +128,10 @@ class Model(ABC):
         return Cost()
 
     def fit(self, data: Interactions, context: Context | None = None) -> Self:
+        self.check()
+        for name in list(vars(self)):
+            if isinstance(getattr(type(self), name, None), cached_property):
+                delattr(self, name)
         self.data, self.settings = data, self.requested
         self.learn(data, context or Context())
         return self
@@ -105,6 +144,11 @@ class Model(ABC):
     @property
     def needs_validation(self) -> bool:
         return any(getattr(self.requested, name) is None for name in self.validated)
+
+    @property
+    def has_free_users(self) -> bool:
+        """The history does not enter the score, so another history can only be approximated."""
+        return False
 
     @property
     def users_per_block(self) -> int:

@@ -9,14 +9,13 @@ from functools import partial
 import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
-from recsys_core.errors import TailscopeError
 from recsys_core.kernels import draw_below, kernel, kernel_seeds
 from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.settings import Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
 from recsys_core.parallel import THREADS, balanced_rows, spread
 from recsys_core.progress import Point, Update
-from recsys_core.training.context import Context
+from recsys_core.training.context import Context, check_finite
 
 _ITEMS_PER_GROUP = 200
 _TRIES = 20
@@ -64,8 +63,7 @@ class Bpr(VectorModel):
             for shift in range(n_groups):
                 work = partial(visit, group_of_item, rate, kernel_seeds(rng, n_groups), shift)
                 totals += sum(spread(work, range(n_groups)))
-            if not np.isfinite(totals).all():
-                raise TailscopeError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
+            check_finite(totals.sum(), f"epoch {epoch + 1}")
             point = Point(epoch + 1, float(totals[0] / max(totals[1], 1)))
             context.progress(Update(f"epoch {epoch + 1}", (epoch + 1) / settings.epochs, point))
 

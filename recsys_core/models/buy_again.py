@@ -1,3 +1,6 @@
+from copy import copy
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 
@@ -28,6 +31,9 @@ class BuyAgain(Model):
         _, from_the_end = np.unique((user * np.int64(data.n_items) + item)[::-1], return_index=True)
         self.habits = pair_sums(user, item, np.ones(len(user)), data.shape)
         self.habits.data += (1 / (1 + later_events[::-1][from_the_end])).astype(np.float32)
+
+    def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
+        return copy(self).fit(visitors)
 
     def score(self, users: np.ndarray) -> sparse.csr_array:
         return self.habits[users]

@@ -4,7 +4,7 @@ import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.base import Card, Cost, Geometry, Size
-from recsys_core.models.settings import Settings, setting, steps_setting, width_setting
+from recsys_core.models.settings import Settings, balance_setting, setting, steps_setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
 from recsys_core.training.context import Context
 
@@ -14,8 +14,9 @@ class CmlSettings(Settings):
     margin: float = setting(1.0, "How much nearer, in squared distance, a seen item should be.", (0, 4), (0.5, 2.2))
     negatives: int = setting(10, "Random items tried for each pair; only the nearest counts.", (1, 1000), (2, 30))
     rank_weight: bool = setting(True, "Press harder on pairs whose item is ranked low.")
-    covariance: float = setting(1.0, "Penalty on dimensions that move together.", (0, 1e4), (0.1, 30))
-    features: float = setting(0.0, "Pull of a network that places items by their attributes. 0 is off.", (0, 1e3))
+    covariance: float = setting(0.1, "Penalty on dimensions that move together.", (0, 1e4), (0.01, 10))
+    features: float = setting(0.0, "Pull of a network that places items by their attributes. 0 is off.", (0, 1e4))
+    balance: float = balance_setting(0.5)
     steps: int | None = steps_setting()
     batch_size: int = setting(32_768, "Pairs in each step.", (1, 10_000_000))
     learning_rate: float = setting(0.1, "AdaGrad's step size.", (1e-5, 10), (0.03, 0.5))
@@ -36,6 +37,7 @@ class Cml(VectorModel):
     )
     settings_class = CmlSettings
     settings: CmlSettings
+    version = 2
     validated = ("steps",)
     geometry: ClassVar[Geometry] = "distance"
     stored = (*VectorModel.stored, "item_bias")

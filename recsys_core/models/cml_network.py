@@ -49,7 +49,7 @@ class MetricSpace(nn.Module):
 
     def loss(self) -> torch.Tensor:
         settings, data = self.settings, self.data
-        triples = draw_triples(data.matrix, min(settings.batch_size, data.matrix.nnz), 0.5, self.rng)
+        triples = draw_triples(data.matrix, min(settings.batch_size, data.matrix.nnz), settings.balance, self.rng)
         impostors, ranges = np.zeros(triples.shape[1], dtype=np.float32), blocks(triples.shape[1], 4_096)
         arrays, seeds = (
             (self.export(), data.matrix.indptr, data.matrix.indices, triples, impostors),

@@ -4,6 +4,8 @@ With fewer users than items, Woodbury's identity gives the same weights from a u
 B = X' K X / d off the diagonal, with d_i = 1 - x_i' K x_i. No items x items matrix is then ever built.
 """
 
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
@@ -13,10 +15,10 @@ from recsys_core.errors import TailscopeError
 from recsys_core.kernels import kernel
 from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.item_item import ItemItemModel
-from recsys_core.models.links import sparse_product
+from recsys_core.models.links import both_ways, sparse_product, strongest_links
 from recsys_core.models.settings import Settings, setting, use_values_setting
 from recsys_core.parallel import blocks, spread
-from recsys_core.progress import Update
+from recsys_core.progress import Update, silent
 from recsys_core.training.context import Context
 
 LARGEST_SIDE = 20_000
@@ -44,9 +46,25 @@ class Ease(ItemItemModel):
     inverse: np.ndarray
     diagonal: np.ndarray
 
+    learnt_from: sparse.csr_array | None = None
+    """The training matrix, in a copy whose users are others."""
+
+    @property
+    def training(self) -> sparse.csr_array:
+        return self.history if self.learnt_from is None else self.learnt_from
+
     @property
     def over_users(self) -> bool:
-        return self.data.n_users < self.data.n_items
+        return bool(self.training.shape[0] < self.training.shape[1])
+
+    def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
+        other = super().for_visitors(visitors, user)
+        other.learnt_from = self.training
+        return other
+
+    def item_rows(self) -> sparse.csr_array:
+        alone = sparse.eye_array(self.data.n_items, dtype=np.float32, format="csr")
+        return both_ways(strongest_links(lambda items: self._score_rows(alone[items]), self.data.n_items, 100, silent))
 
     def learn(self, data: Interactions, context: Context) -> None:
         typical_popularity = np.average(data.popularity, weights=data.popularity)
@@ -67,12 +85,16 @@ class Ease(ItemItemModel):
             self.diagonal = -self.inverse.diagonal()
 
     def score(self, users: np.ndarray) -> np.ndarray:
-        own = self.history[users]
-        if self.over_users:
-            # For a training user, x X' K is that user's unit vector less l2 times their row of K.
-            scores = (self.history.T @ self.inverse[users].T).T * np.float32(-(self.settings.l2 or 0))
-        else:
+        return self._score_rows(self.history[users], users if self.learnt_from is None else None)
+
+    def _score_rows(self, own: sparse.csr_array, training_users: np.ndarray | None = None) -> np.ndarray:
+        if not self.over_users:
             scores = own @ self.inverse
+        elif training_users is None:
+            scores = (self.training.T @ (self.inverse @ (self.training @ own.T).toarray())).T - own
+        else:
+            # For a training user, x X' K is that user's unit vector less l2 times their row of K.
+            scores = (self.training.T @ self.inverse[training_users].T).T * np.float32(-(self.settings.l2 or 0))
         scores = np.divide(scores, self.diagonal, order="C")
         entries = own.tocoo()
         scores[entries.row, entries.col] += entries.data

@@ -1,13 +1,12 @@
 import numpy as np
 
 from recsys_core.datasets.interactions import Interactions, row_of_entries
-from recsys_core.errors import TailscopeError
 from recsys_core.kernels import dot, kernel
 from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.settings import Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
 from recsys_core.progress import Point, Update
-from recsys_core.training.context import Context
+from recsys_core.training.context import Context, check_finite
 
 
 class FunkSvdSettings(Settings):
@@ -45,8 +44,7 @@ class FunkSvd(VectorModel):
         step = (np.float32(settings.learning_rate), np.float32(settings.l2))
         for epoch in range(1, settings.epochs + 1):
             error = float(scale * _descend(*samples, users, items, user_bias, item_bias, *step))
-            if not np.isfinite(error):
-                raise TailscopeError(f"Training diverged in epoch {epoch}. Lower the learning rate.")
+            check_finite(error, f"epoch {epoch}")
             context.progress(Update(f"epoch {epoch}", epoch / settings.epochs, Point(epoch, error)))
         self.user_vectors, self.item_vectors = users * scale, items
         self.user_bias, self.item_bias = user_bias * scale, mean + item_bias * scale

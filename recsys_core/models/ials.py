@@ -45,7 +45,7 @@ class Ials(VectorModel):
     def learn(self, data: Interactions, context: Context) -> None:
         self.resolve(alpha=float(f"{np.clip(0.04 / data.density, 1.5, 100):.2g}"))
         self.resolve(l2=float(f"{min(10, data.matrix.nnz**0.5 / 20) * (1 + (self.settings.alpha or 0)) ** 0.7:.2g}"))
-        by_user = self._extra_confidence()
+        by_user = self._extra_confidence(data)
         by_item = by_user.T.tocsr()
         width, epochs, l2 = self.settings.width, self.settings.epochs, self.settings.l2 or 0
         users = context.rng().standard_normal((data.n_users, width), dtype=np.float32) * np.float32(0.1)
@@ -58,9 +58,16 @@ class Ials(VectorModel):
                 context.progress(Update(f"sweep {epoch}", epoch / epochs))
         self.user_vectors, self.item_vectors = users, items
 
-    def _extra_confidence(self) -> sparse.csr_array:
-        pairs = strengths(self.data, self.settings.use_values)
+    def _extra_confidence(self, data: Interactions) -> sparse.csr_array:
+        pairs = strengths(data, self.settings.use_values)
         return with_data(pairs, pairs.data * np.float32(self.settings.alpha or 0))
+
+    def fold_in(self, visitors: Interactions) -> np.ndarray:
+        vectors = np.zeros((visitors.n_users, self.settings.width), dtype=np.float32)
+        _update(
+            vectors, self.item_vectors, self._extra_confidence(visitors), self.settings.l2 or 0, 2 * self.settings.width
+        )
+        return vectors
 
     def contributions(self, user: int, item: int) -> np.ndarray:
         row = strengths(self.data, self.settings.use_values)[[user]]

@@ -3,13 +3,12 @@ import numpy as np
 from recsys_core.datasets.arrays import offsets
 from recsys_core.datasets.interactions import Interactions, pair_sums, row_items
 from recsys_core.datasets.vocabulary import SECOND
-from recsys_core.errors import TailscopeError
 from recsys_core.kernels import add_scaled, dot, draw_below, kernel, kernel_seeds
 from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.settings import Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
 from recsys_core.progress import Point, Update
-from recsys_core.training.context import Context
+from recsys_core.training.context import Context, check_finite
 
 _VISIT_GAP = 30 * 60 * SECOND
 _NOISE_TABLE = 1_000_000
@@ -63,17 +62,19 @@ class Item2Vec(VectorModel):
             loss = _skip_gram(
                 *sequences, vectors, contexts, noise, settings.window, settings.negatives, rate, kernel_seeds(rng, 1)
             )
-            if not np.isfinite(loss):
-                raise TailscopeError(f"Training diverged in epoch {epoch}. Lower the learning rate.")
+            check_finite(loss, f"epoch {epoch}")
             context.progress(Update(f"epoch {epoch}", epoch / settings.epochs, Point(epoch, loss)))
         self.item_vectors, self.centre_vectors = contexts, vectors
-        recent = self._is_recent(np.arange(len(data.user)))
-        counts = pair_sums(data.user[recent], data.item[recent], np.ones(recent.sum()), data.shape)
-        self.user_vectors = counts @ vectors / counts.sum(axis=1)[:, None]
+        self.user_vectors = self.fold_in(data)
 
-    def _is_recent(self, events: np.ndarray) -> np.ndarray:
-        from_the_end = self.data.sequence_starts[self.data.user[events] + 1] - events
-        return np.asarray((from_the_end <= self.settings.recent) | (self.data.time is None))
+    def fold_in(self, visitors: Interactions) -> np.ndarray:
+        recent = self._is_recent(visitors, np.arange(len(visitors.user)))
+        counts = pair_sums(visitors.user[recent], visitors.item[recent], np.ones(recent.sum()), visitors.shape)
+        return np.asarray(counts @ self.centre_vectors / counts.sum(axis=1).clip(1)[:, None])
+
+    def _is_recent(self, data: Interactions, events: np.ndarray) -> np.ndarray:
+        from_the_end = data.sequence_starts[data.user[events] + 1] - events
+        return np.asarray((from_the_end <= self.settings.recent) | (data.time is None))
 
     def _purchases(self, data: Interactions) -> np.ndarray:
         """For each event, the item of its visit's last purchase, or -1."""
@@ -86,7 +87,9 @@ class Item2Vec(VectorModel):
 
     def contributions(self, user: int, item: int) -> np.ndarray:
         events, own = np.arange(*self.data.sequence_starts[user : user + 2]), row_items(self.data.matrix, user)
-        uses = np.bincount(np.searchsorted(own, self.data.item[events[self._is_recent(events)]]), minlength=len(own))
+        uses = np.bincount(
+            np.searchsorted(own, self.data.item[events[self._is_recent(self.data, events)]]), minlength=len(own)
+        )
         return np.asarray(uses * (self.centre_vectors[own] @ self.item_vectors[item]) / uses.sum())
 
     def cost(self, size: Size) -> Cost:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from recsys_core.models.base import Cost, Model, Size, strengths
-from recsys_core.models.links import sparse_product
+from recsys_core.models.links import both_ways, sparse_product
 
 
 class ItemItemModel(Model):
@@ -29,6 +29,9 @@ class SparseItemItemModel(ItemItemModel):
 
     def score(self, users: np.ndarray) -> sparse.csr_array:
         return sparse_product(self.history[users], self.weights)
+
+    def item_rows(self) -> sparse.csr_array:
+        return both_ways(self.weights)
 
     def weights_to(self, item: int, sources: np.ndarray) -> np.ndarray:
         return np.asarray(self.weights[sources][:, [item]].toarray().ravel())

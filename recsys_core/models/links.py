@@ -1,6 +1,7 @@
 """Sparse products, and the strongest links between items or between users."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -8,6 +9,7 @@ from scipy import sparse
 from recsys_core.kernels import kernel
 from recsys_core.models.base import block_height
 from recsys_core.progress import Progress, Update
+from recsys_core.ranking.lists import Lists
 from recsys_core.ranking.scorers import FunctionScorer
 from recsys_core.ranking.top_k import Ranker
 
@@ -18,22 +20,34 @@ def cosine_links(vectors: sparse.csr_array, k: int, shrinkage: float, progress: 
 
     def cosines(rows: np.ndarray) -> sparse.csr_array:
         shared = sparse_product(vectors[rows], columns)
-        _to_cosines(shared.indptr, shared.indices, shared.data, norms[rows], norms, float(shrinkage))
+        to_cosines(shared, norms[rows], norms, shrinkage)
         return shared
 
     return strongest_links(cosines, vectors.shape[0], k, progress)
 
 
-def strongest_links(
-    score: Callable[[np.ndarray], sparse.csr_array], n: int, k: int, progress: Progress
-) -> sparse.csr_array:
+def to_cosines(shared: sparse.csr_array, row_norms: np.ndarray, norms: np.ndarray, shrinkage: float) -> None:
+    _to_cosines(shared.indptr, shared.indices, shared.data, row_norms, norms, float(shrinkage))
+
+
+def strongest_links(score: Callable[[np.ndarray], Any], n: int, k: int, progress: Progress) -> sparse.csr_array:
     """An n x n matrix with each row's `k` best scores, leaving out the diagonal."""
     ranker = Ranker(sparse.eye_array(n, format="csr"), np.zeros(n))
     scorer = FunctionScorer(score, block_height(n))
     lists = ranker.lists(scorer, np.arange(n), k, lambda update: progress(Update("finding neighbours", update.share)))
+    return as_links(lists, n)
+
+
+def as_links(lists: Lists, width: int) -> sparse.csr_array:
     found = lists.items >= 0
     starts = np.append(0, np.cumsum(lists.own)).astype(np.int32)
-    return sparse.csr_array((lists.scores[found], lists.items[found], starts), shape=(n, n))
+    return sparse.csr_array((lists.scores[found], lists.items[found], starts), shape=(len(found), width))
+
+
+def both_ways(links: sparse.csr_array) -> sparse.csr_array:
+    """Each item's links in and out, and one to itself, so that two linked items have something in common."""
+    rows = abs(links) + abs(links.T)
+    return (rows + sparse.diags_array(rows.max(axis=1).toarray())).tocsr()
 
 
 def sparse_product(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:

@@ -6,9 +6,9 @@ from scipy import sparse
 from recsys_core.datasets.interactions import Interactions, pair_sums, row_items, row_of_entries
 from recsys_core.datasets.vocabulary import DAY
 from recsys_core.kernels import kernel
-from recsys_core.models.base import Card, Cost, Model, Size, strengths
+from recsys_core.models.base import Card, Cost, Model, Particulars, Size, strengths
 from recsys_core.models.item_item import neighbourhood_cost
-from recsys_core.models.links import sparse_product, strongest_links
+from recsys_core.models.links import both_ways, sparse_product, strongest_links
 from recsys_core.models.settings import Settings, setting, use_values_setting
 from recsys_core.training.context import Context
 
@@ -91,6 +91,27 @@ class MultiHop(Model):
         found = scores.indices == item
         return np.isin(row_items(self.data.matrix, user), origins[found]) * specificity[found].sum()
 
+    def particulars(self, user: int, item: int) -> Particulars | None:
+        scores, specificity, origins = self._expand(np.array([user]))
+        if not (found := scores.indices == item).any():
+            return None
+        # The strongest way to each item, hop by hop from the history item that the score came from.
+        ways, best = {int(origins[found][0]): (1.0, [int(origins[found][0])])}, (0.0, [item])
+        for hop in range(self.settings.hops):
+            steps = [
+                (strength * link * (0.5 if hop else 1), [*path, int(end)])
+                for start, (strength, path) in ways.items()
+                for end, link in zip(
+                    row_items(self.related, start), self.related.data[self.related.indptr[start] :], strict=False
+                )
+            ]
+            ways = {path[-1]: (strength, path) for strength, path in sorted(steps)}
+            best = max(best, ways.get(item, best))
+        return Particulars("The path that leads to it", "Its part in the score", specificity[found], [best[1]], "paths")
+
+    def item_rows(self) -> sparse.csr_array:
+        return both_ways(self.related)
+
     def cost(self, size: Size) -> Cost:
         links = neighbourhood_cost(size, self.settings.neighbours)
         return Cost(links.seconds + size.users * (2e-4 + 2e-9 * size.items), links.bytes)
@@ -102,6 +123,8 @@ def _best_paths(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Items within `hops` of the history, the strength of the best path to each, and where that path began."""
     best, origin = np.zeros(len(starts) - 1, dtype=np.float32), np.zeros(len(starts) - 1, dtype=np.int32)
+    if not len(history):
+        return origin[:0], best[:0], origin[:0]
     frontier, strength, began = (
         history.astype(np.int32),
         engagement / max(engagement.max(), np.float32(1e-9)),

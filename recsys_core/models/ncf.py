@@ -1,12 +1,14 @@
 """Neural collaborative filtering: GMF, MLP, and NeuMF, which joins them. Torch trains them; NumPy scores them."""
 
+from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.base import Card, Cost, Model, Size
-from recsys_core.models.settings import Settings, setting, steps_setting
+from recsys_core.models.folding import anchored, history_regression, mean_vectors
+from recsys_core.models.settings import Settings, balance_setting, setting, steps_setting
 from recsys_core.training.context import Context
 
 _FAMILY, _PAPER = "Neural CF", "He et al., WWW 2017"
@@ -18,6 +20,7 @@ class NcfSettings(Settings):
     width: int = setting(32, "Predictive factors: the width of what feeds the output.", (1, 256), (8, 64))
     loss: Literal["pointwise", "pairwise"] = setting("pointwise", "Log loss on single pairs, or BPR on triples.")
     negatives: int = setting(4, "Random items for each seen one, under the pointwise loss.", (1, 100), (1, 10))
+    balance: float = balance_setting()
     steps: int | None = steps_setting()
     batch_size: int = setting(4096, "Seen pairs in each step.", (1, 10_000_000))
     learning_rate: float = setting(0.01, "Adam's step size.", (1e-6, 1), (0.001, 0.03))
@@ -35,6 +38,7 @@ class NeuMfSettings(MlpSettings):
 
 
 class NcfModel(Model):
+    version = 2
     validated: ClassVar[tuple[str, ...]] = ("steps",)
     branches: ClassVar[tuple[str, ...]]
     tables: dict[str, np.ndarray]
@@ -73,6 +77,22 @@ class NcfModel(Model):
                         )
                     scores[row, start : start + _PAIRS_AT_ONCE] += hidden[:, 0]
         return scores
+
+    @property
+    def has_free_users(self) -> bool:
+        return True
+
+    @cached_property
+    def _regressions(self) -> dict[str, np.ndarray]:
+        names = [name for name in self.tables if name.endswith("_users")]
+        return {name: history_regression(self.data, self.item_vectors, self.tables[name]) for name in names}
+
+    def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
+        other, means = super().for_visitors(visitors, user), mean_vectors(visitors, self.item_vectors)
+        other.tables = self.tables | {
+            name: anchored(means @ weights, self.tables[name], user) for name, weights in self._regressions.items()
+        }
+        return other
 
     def arrays(self) -> dict[str, np.ndarray]:
         return self.tables

@@ -1,5 +1,4 @@
 from collections.abc import Callable
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +8,7 @@ from torch import nn
 from torch.nn import functional
 
 from recsys_core.datasets.interactions import Interactions
-from recsys_core.progress import Update
+from recsys_core.progress import continued
 from recsys_core.training.context import Context
 from recsys_core.training.loop import adam, device, seeded, train
 from recsys_core.training.losses import bpr_loss
@@ -73,7 +72,9 @@ def _export(branches: list[_Branch]) -> Tables:
 def _loss(branches: list[_Branch], data: Interactions, settings: Any, rng: np.random.Generator) -> torch.Tensor:
     pointwise = settings.loss == "pointwise"
     ratio = settings.negatives if pointwise else 1
-    user, positive, negative = draw_triples(data.matrix, min(settings.batch_size, data.matrix.nnz) * ratio, 0.5, rng)
+    user, positive, negative = draw_triples(
+        data.matrix, min(settings.batch_size, data.matrix.nnz) * ratio, settings.balance, rng
+    )
     n_seen = len(user[::ratio])
     nodes = [np.append(user[::ratio], user), np.append(positive[::ratio], negative) + data.n_users]
     users, items = (torch.as_tensor(column, dtype=torch.long, device=device()) for column in nodes)
@@ -103,10 +104,6 @@ def fit_network(
         branches = [_Branch(kind, data, settings).to(device()) for kind in kinds]
 
     def fit(trained: list[_Branch], phase: str, optimiser: Any) -> None:
-        def report(update: Update) -> None:
-            point = update.point and replace(update.point, step=update.point.step + sum(taken.values()))
-            context.progress(replace(update, point=point))
-
         parameters = [parameter for branch in trained for parameter in branch.parameters()]
         check = (lambda: validate(_export(trained))) if validate else None
         pace = max(20, data.matrix.nnz // settings.batch_size)
@@ -115,7 +112,7 @@ def fit_network(
             lambda _: _loss(trained, data, settings, rng),
             getattr(settings, phase),
             check,
-            report,
+            continued(context.progress, sum(taken.values())),
             pace,
         )
 

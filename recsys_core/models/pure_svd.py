@@ -49,6 +49,9 @@ class PureSvd(VectorModel):
             width = max(sorted({min(width, largest) for width in _WIDTHS}), key=lambda width: validate(keep(width)))
         keep(width).settings = self.settings.model_copy(update={"width": width})
 
+    def fold_in(self, visitors: Interactions) -> np.ndarray:
+        return np.asarray(strengths(visitors, self.settings.use_values) @ self.item_vectors)
+
     def contributions(self, user: int, item: int) -> np.ndarray:
         row = strengths(self.data, self.settings.use_values)[[user]]
         return np.asarray(row.data * (self.item_vectors[row.indices] @ self.item_vectors[item]))

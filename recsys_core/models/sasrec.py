@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 from pydantic import model_validator
 
@@ -8,7 +8,7 @@ from recsys_core.models.settings import Settings, setting, steps_setting
 from recsys_core.models.vectors import vector_cost
 
 if TYPE_CHECKING:
-    from recsys_core.models.encoder_network import EncoderNetwork
+    from recsys_core.models.sasrec_network import SasRecNetwork
 
 _FULL_SOFTMAX_ITEMS = 20_000
 _SAMPLED_NEGATIVES = 4_096
@@ -31,7 +31,7 @@ class SasRecSettings(Settings):
     )
     steps: int | None = steps_setting()
     batch_size: int | None = setting(None, "Sequences in each step. Auto: fewer when they are long.", (1, 100_000))
-    learning_rate: float = setting(0.002, "Adam's step size.", (1e-6, 1), (0.0005, 0.01))
+    learning_rate: float = setting(0.003, "Adam's step size.", (1e-6, 1), (0.0005, 0.01))
 
     @model_validator(mode="after")
     def _check_heads(self) -> Self:
@@ -48,26 +48,31 @@ class SasRec(EncoderModel):
         formula=r"h_t = \operatorname{Attention}(v_{i_1}, \dots, v_{i_t}), \quad \min -\sum_t \ln "
         r"\operatorname{softmax}(h_t \cdot v)_{i_{t+1}}",
         paper="Kang and McAuley, ICDM 2018",
-        departures="A softmax replaces the paper's one negative, with GELU layers as in later work. A long history "
-        "trains on a random stretch, not only its end. Auto stops by 35 epochs.",
+        departures="A softmax replaces the paper's one negative, with GELU layers as in later work, and each item has "
+        "a bias that starts at its popularity. A long history "
+        "trains on a random stretch, not only its end. Auto stops by 25 epochs.",
     )
-    settings_class = SasRecSettings
+    settings_class: ClassVar[type[Settings]] = SasRecSettings
     settings: SasRecSettings
     needs = "order"
-    most_epochs = 35
+    most_epochs = 25
+    traces_geometry = True
 
-    def make_network(self) -> "EncoderNetwork":
+    def make_network(self) -> "SasRecNetwork":
         from recsys_core.models.sasrec_network import SasRecNetwork
 
         data = self.data
         self.resolve(dropout=0.5 if data.activity.mean() < 25 else 0.3)
         self.resolve(negatives=0 if data.n_items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES)
         self.resolve(batch_size=int(_TOKENS_PER_STEP / (data.activity - 1).clip(1, self.settings.length).mean()))
-        return SasRecNetwork(data.n_items, self.settings)
+        return SasRecNetwork(data.popularity, self.settings)
 
     def cost(self, size: Size) -> Cost:
         settings = self.settings
         compared = settings.negatives or (size.items if size.items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES)
-        step = 0.03 + _TOKENS_PER_STEP * compared * settings.width * 8e-11
+        step = 0.03 * self.encoder_passes() + _TOKENS_PER_STEP * compared * settings.width * 8e-11
         epoch = min(size.pairs, size.users * settings.length) / _TOKENS_PER_STEP
         return vector_cost(size, settings.width, step * (settings.steps or 65 * epoch), 6)
+
+    def encoder_passes(self) -> float:
+        return 1

@@ -71,6 +71,11 @@ class Settings(BaseModel):
             infos.append(SettingInfo(name, str if choices else kind, *about))
         return sorted(infos, key=lambda info: info.name == "refit")
 
+    @classmethod
+    def offer(cls, info: SettingInfo, values: dict[str, Any]) -> SettingInfo | None:
+        """The setting with those choices that suit the `values` of the settings before it; None if it has no effect."""
+        return info
+
     def changed(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)
 
@@ -86,3 +91,7 @@ def use_values_setting() -> Any:
 
 def steps_setting() -> Any:
     return setting(None, "Optimiser steps. Auto: stop on validation.", (1, 1_000_000))
+
+
+def balance_setting(default: float = 1.0) -> Any:
+    return setting(default, "At 1 every user is drawn equally often, and at 0 every pair.", (0, 1))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from recsys_core.datasets.interactions import Interactions, row_items
-from recsys_core.models.base import Cost, Model, Size
+from recsys_core.models.base import Cost, Model, Particulars, Size
 from recsys_core.models.settings import Settings, setting
 from recsys_core.models.tfidf import FIELDS, TfIdf
 from recsys_core.parallel import blocks
@@ -62,6 +62,11 @@ class StackedModel(Model):
         features, labels = (np.concatenate(column) for column in zip(*found, strict=True))
         self.fit_mixer(features, labels, context.seed)
         self.fit_parts(data, Context(context.seed, lambda update: context.progress(Update("fitting again", 0.7))))
+
+    def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
+        other = super().for_visitors(visitors, user)
+        other.parts = {name: part.for_visitors(visitors, user) for name, part in self.parts.items()}
+        return other
 
     def feature(self, name: str, users: np.ndarray) -> np.ndarray:
         scores = self.parts[name].score(users)
@@ -128,6 +133,15 @@ class LogisticModel(StackedModel):
             if (shares := part.contributions(user, item)) is not None and len(shares):
                 total += weight * shares
         return total
+
+    def particulars(self, user: int, item: int) -> Particulars:
+        values = self.weights * self.features(np.array([user]), np.zeros(1, int), np.array([item]), list(self.parts))[0]
+        return Particulars(
+            "Each feature's weight times its value",
+            "Log-odds",
+            [*values, self.intercept[0]],
+            [*self.parts, "base rate"],
+        )
 
     def notes(self) -> list[str]:
         weights = ", ".join(f"{name} {weight:+.3g}" for name, weight in zip(self.parts, self.weights, strict=True))

@@ -1,3 +1,4 @@
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -5,7 +6,7 @@ import pandas as pd
 from scipy import sparse
 
 from recsys_core.datasets.interactions import Interactions, pair_sums, row_of_entries, with_data
-from recsys_core.models.base import Card, Cost, Model, Size, strengths
+from recsys_core.models.base import Card, Cost, Model, Particulars, Size, strengths
 from recsys_core.models.links import sparse_product
 from recsys_core.models.settings import Settings, setting, use_values_setting
 from recsys_core.models.terms import CONTENT, WORDS, item_terms, query_terms
@@ -60,7 +61,7 @@ class TfIdf(Model):
 
     def score_query(self, query: str) -> sparse.csr_array:
         """One row of scores, for a profile that is typed instead of learnt."""
-        codes = pd.Index(self.vocabulary.tobytes().decode().split("\n")).get_indexer(query_terms(query))
+        codes = self._terms.get_indexer(query_terms(query))
         codes = codes[codes >= 0]
         counts = pair_sums(np.zeros_like(codes), codes, np.ones(len(codes)), (1, len(self.rarity)))
         return sparse_product(self._weighted(counts), self.by_term)
@@ -70,6 +71,20 @@ class TfIdf(Model):
         own = self.by_item[row.indices]
         length = np.linalg.norm(row.data @ own) or 1
         return np.asarray(row.data * (own @ self.by_item[[item]].T).toarray().ravel() / length)
+
+    def particulars(self, user: int, item: int) -> Particulars:
+        profile = _unit_rows(sparse_product(strengths(self.data, self.settings.use_values)[[user]], self.by_item))
+        shared = profile.multiply(self.by_item[[item]]).tocsr()
+        return Particulars(
+            "Keywords that it shares with the history", "Share of the score", shared.data, self._terms[shared.indices]
+        )
+
+    def item_rows(self) -> sparse.csr_array:
+        return self.by_item
+
+    @cached_property
+    def _terms(self) -> pd.Index:
+        return pd.Index(self.vocabulary.tobytes().decode().split("\n"))
 
     def cost(self, size: Size) -> Cost:
         return Cost(3e-5 * size.items + 1e-8 * size.users * size.items, 3_000 * size.items + 40 * size.pairs)

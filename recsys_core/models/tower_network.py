@@ -5,7 +5,7 @@ import torch
 from torch import nn
 
 from recsys_core.models.encoder_network import EncoderNetwork
-from recsys_core.training.losses import softmax_loss
+from recsys_core.training.softmax import softmax_loss
 
 _LENGTH = 50
 _EXAMPLES_PER_USER = 4
@@ -35,7 +35,7 @@ class TowerNetwork(EncoderNetwork):
             answers.append(history[rng.integers(cut, min(cut + _LOOK_AHEAD, len(history)))])
         if not inputs:
             return self.outputs.sum() * 0
-        return softmax_loss(self.encode(inputs), self.outputs, self.indices(np.array(answers)))
+        return softmax_loss(self.encode(inputs), self.outputs, np.array(answers))
 
     def encode(self, histories: list[np.ndarray]) -> torch.Tensor:
         latest = [history[-_LENGTH:] for history in histories] if self.is_ordered else histories

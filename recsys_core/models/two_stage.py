@@ -54,6 +54,7 @@ class TwoStage(StackedModel):
     )
     settings_class = TwoStageSettings
     settings: TwoStageSettings
+    version = 2
     validated = ("steps",)
     stored = ("weights", "intercept", "output_weights", "output_bias")
     output_weights: np.ndarray

@@ -1,10 +1,15 @@
+from copy import copy
+from typing import Self
+
 import numpy as np
 from scipy import sparse
 
 from recsys_core.datasets.interactions import Interactions, row_items
-from recsys_core.models.base import Card, Cost, Model, Size
-from recsys_core.models.links import cosine_links, sparse_product
+from recsys_core.models.base import Card, Cost, Model, Particulars, Size
+from recsys_core.models.links import as_links, cosine_links, sparse_product, to_cosines
 from recsys_core.models.settings import Settings, setting
+from recsys_core.ranking.scorers import FunctionScorer
+from recsys_core.ranking.top_k import Ranker
 from recsys_core.training.context import Context
 
 
@@ -37,6 +42,27 @@ class UserKnn(Model):
 
     def score(self, users: np.ndarray) -> sparse.csr_array:
         return sparse_product(self.similarities[users], self.data.matrix)
+
+    def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
+        """Its data stays: the visitors find new neighbours among the real users, other than the one they stand for."""
+        shared, other = sparse_product(visitors.matrix, self.data.by_item), copy(self)
+        to_cosines(
+            shared, np.sqrt(visitors.matrix.sum(axis=1)), np.sqrt(self.data.matrix.sum(axis=1)), self.settings.shrinkage
+        )
+        groups = np.where(np.arange(self.data.n_users) == user, -1, 0)
+        ranker = Ranker(sparse.csr_array(shared.shape), groups)
+        lists = ranker.lists(
+            FunctionScorer(shared.__getitem__), np.arange(visitors.n_users), self.settings.neighbours or 1
+        )
+        other.similarities = as_links(lists, self.data.n_users)
+        return other
+
+    def particulars(self, user: int, item: int) -> Particulars:
+        neighbours = self.similarities[[user]]
+        had = self.data.matrix[neighbours.indices][:, [item]].toarray().ravel() > 0
+        return Particulars(
+            "Similar users who had it", "Similarity", neighbours.data[had], neighbours.indices[had], "users"
+        )
 
     def contributions(self, user: int, item: int) -> np.ndarray:
         """Each neighbour's vote is shared evenly among the items that made them a neighbour."""

@@ -1,11 +1,14 @@
 """Models whose score is the dot product of a user vector and an item vector."""
 
 from collections.abc import Iterator
-from typing import ClassVar
+from functools import cached_property
+from typing import ClassVar, Self
 
 import numpy as np
 
+from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.base import Cost, Model, Size
+from recsys_core.models.folding import anchored, history_regression, mean_vectors
 from recsys_core.parallel import blocks
 from recsys_core.ranking.top_k import Tile
 
@@ -22,8 +25,31 @@ class VectorModel(Model):
     def score(self, users: np.ndarray) -> np.ndarray:
         return self.scores_for(self.user_vectors[users])
 
+    def weighted(self, vectors: np.ndarray) -> np.ndarray:
+        """Users' vectors as they enter the product."""
+        return vectors
+
     def scores_for(self, vectors: np.ndarray) -> np.ndarray:
-        return np.asarray(vectors @ self.item_vectors.T + (0 if self.item_bias is None else self.item_bias))
+        return np.asarray(
+            self.weighted(vectors) @ self.item_vectors.T + (0 if self.item_bias is None else self.item_bias)
+        )
+
+    def fold_in(self, visitors: Interactions) -> np.ndarray:
+        """The part of each visitor's vector that follows from their history."""
+        return mean_vectors(visitors, self.item_vectors) @ self._regression
+
+    @cached_property
+    def _regression(self) -> np.ndarray:
+        return history_regression(self.data, self.item_vectors, self.user_vectors)
+
+    @property
+    def has_free_users(self) -> bool:
+        return type(self).fold_in is VectorModel.fold_in
+
+    def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
+        other = super().for_visitors(visitors, user)
+        other.user_vectors = anchored(self.fold_in(visitors), self.user_vectors, user)
+        return other
 
     @property
     def users_per_block(self) -> int:
@@ -31,7 +57,7 @@ class VectorModel(Model):
 
     def tiles(self, users: np.ndarray) -> Iterator[Tile]:
         """Small tiles are still in cache when the top-k reads them."""
-        vectors = self.user_vectors[users]
+        vectors = self.weighted(self.user_vectors[users])
         buffer = np.empty(len(users) * _TILE_ITEMS, dtype=np.float32)
         for block in blocks(len(self.item_vectors), _TILE_ITEMS):
             items = self.item_vectors[block]

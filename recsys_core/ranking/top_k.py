@@ -79,12 +79,13 @@ class Ranker:
 
         def work(block: slice) -> Result:
             progress(Update("Ranking", next(finished) / len(ranges)))
-            return use(block, self._rank(scorer, users[block], k))
+            return use(block, self.rank(scorer, users[block], k))
 
         with serial_blas():
             return spread(work, ranges)
 
-    def _rank(self, scorer: Scorer, users: np.ndarray, k: int) -> list[Lists]:
+    def rank(self, scorer: Scorer, users: np.ndarray, k: int) -> list[Lists]:
+        """One block of users, on the calling thread."""
         heaps = selection.empty_heaps(len(users), self.n_groups, k)
         rules = (users, *self.excluded, self.groups, self.tie)
         for first_item, scores in scorer.tiles(users):

@@ -1,46 +1,37 @@
 """Losses, each a mean over its batch."""
 
-from typing import Any
-
+import numpy as np
 import torch
 from torch.nn import functional
 
-_CHUNK_ROWS = 256
+from recsys_core.training.softmax import softmax_loss
+
+
+def mean(values: torch.Tensor) -> torch.Tensor:
+    """0 for an empty batch."""
+    return values.sum() / max(len(values), 1)
 
 
 def bpr_loss(margins: torch.Tensor) -> torch.Tensor:
-    return functional.softplus(-margins).sum() / max(len(margins), 1)
+    return mean(functional.softplus(-margins))
 
 
-def info_nce(first: torch.Tensor, second: torch.Tensor, temperature: float) -> torch.Tensor:
-    """Row n of `first` should pick out row n of `second`, by cosine. The rows must be distinct entities."""
-    first, second = functional.normalize(first, dim=1), functional.normalize(second, dim=1)
-    return softmax_loss(first / temperature, second, torch.arange(len(first), device=first.device))
+def info_nce(
+    anchors: torch.Tensor, candidates: torch.Tensor, temperature: float, answers: np.ndarray | None = None
+) -> torch.Tensor:
+    """By cosine, each anchor should pick out its answer, or else its own row. Candidates must be distinct entities."""
+    anchors, candidates = functional.normalize(anchors, dim=1), functional.normalize(candidates, dim=1)
+    return softmax_loss(anchors / temperature, candidates, np.arange(len(anchors)) if answers is None else answers)
 
 
-def softmax_loss(queries: torch.Tensor, keys: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy of `queries @ keys.T` against `answers`."""
-    return _SoftmaxLoss.apply(queries, keys, answers)
+def jensen_shannon(right: torch.Tensor, wrong: torch.Tensor) -> torch.Tensor:
+    """On the scores of positive and of negative pairs."""
+    return bpr_loss(right) + bpr_loss(-wrong)
 
 
-class _SoftmaxLoss(torch.autograd.Function):
-    """Takes loss and gradient chunk by chunk, so the logits stay in cache and are never stored whole."""
-
-    @staticmethod
-    def forward(context: Any, queries: torch.Tensor, keys: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
-        loss, for_queries, for_keys = queries.new_zeros(()), torch.empty_like(queries), torch.zeros_like(keys)
-        for start in range(0, len(queries), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
-            slopes = torch.softmax(queries[rows] @ keys.T, dim=1)
-            right = (torch.arange(len(slopes), device=slopes.device), answers[rows])
-            loss -= slopes[right].clamp_min(1e-30).log().sum()
-            slopes[right] -= 1
-            torch.mm(slopes, keys, out=for_queries[rows])
-            for_keys.addmm_(slopes.T, queries[rows])
-        context.gradients, context.rows = (for_queries, for_keys), max(len(queries), 1)
-        return loss / context.rows
-
-    @staticmethod
-    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, None]:
-        scale = gradients[0] / context.rows
-        return context.gradients[0] * scale, context.gradients[1] * scale, None
+def uniformity(units: torch.Tensor) -> torch.Tensor:
+    """ln mean exp(-2 squared distance) between unit vectors. Pairing the two halves costs a quarter."""
+    first, second = units.tensor_split(2)
+    if not len(second):
+        return units.sum() * 0
+    return torch.addmm(units.new_tensor(-4), first, second.T, alpha=4).exp().mean().log()

@@ -1,16 +1,26 @@
-"""Sparse operations with gradients. On a CPU they are numba kernels, which are faster than torch's own."""
+"""Sparse operations with gradients, written out because torch's own are slow or copy too much."""
 
-import warnings
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 from scipy import sparse
+from torch.nn import functional
 
 from recsys_core.kernels import add_scaled, kernel
-from recsys_core.parallel import THREADS, balanced_rows, blocks, spread
+from recsys_core.parallel import THREADS, blocks, spread
+from recsys_core.training.loop import device
+
+
+def _on_device(matrix: sparse.csr_array, where: torch.device) -> list[torch.Tensor]:
+    parts = (matrix.indices, np.int32), (matrix.indptr[:-1], np.int32), (matrix.data, np.float32)
+    return [torch.as_tensor(array.astype(kind, copy=False), device=where) for array, kind in parts]
+
+
+def _product(matrix: list[torch.Tensor], table: torch.Tensor) -> torch.Tensor:
+    """Summing bags of embeddings is torch's fastest sparse product by far."""
+    return functional.embedding_bag(matrix[0], table.contiguous(), matrix[1], mode="sum", per_sample_weights=matrix[2])
 
 
 class Graph:
@@ -21,37 +31,25 @@ class Graph:
         weights = pairs.data * np.repeat(user_scale, np.diff(pairs.indptr)) * item_scale[pairs.indices]
         scaled = sparse.csr_array((weights.astype(np.float32), pairs.indices, pairs.indptr), shape=pairs.shape)
         by_item = scaled.T.tocsr()
-        self.starts = np.concatenate([scaled.indptr, by_item.indptr[1:] + scaled.nnz]).astype(np.int32)
-        self.neighbours = np.concatenate([scaled.indices + pairs.shape[0], by_item.indices]).astype(np.int32)
-        self.weights = np.concatenate([scaled.data, by_item.data])
-        self.row_ranges = balanced_rows(self.starts)
+        starts = np.concatenate([scaled.indptr, by_item.indptr[1:] + scaled.nnz])
+        neighbours = np.concatenate([scaled.indices + pairs.shape[0], by_item.indices])
+        adjacency = sparse.csr_array(
+            (np.concatenate([scaled.data, by_item.data]), neighbours, starts), [sum(pairs.shape)] * 2
+        )
+        self.pairs, self.edges = pairs, _on_device(adjacency, device())
 
     def propagate(self, vectors: torch.Tensor, layer_weights: Sequence[float] = (0, 1)) -> torch.Tensor:
         """The sum over l of `layer_weights[l]` times the vectors after l hops."""
         return _Propagation.apply(vectors, self, layer_weights)
 
     def weighted_hops(self, vectors: torch.Tensor, layer_weights: Sequence[float]) -> torch.Tensor:
-        """By Horner's rule, so that no layer is stored and each hop is one pass over memory."""
-        vectors = vectors.detach().contiguous()
-        total, scale = vectors, layer_weights[-1]
+        """By Horner's rule, so that no layer is stored."""
+        vectors = vectors.detach()
+        total = vectors if layer_weights[-1] == 1 else vectors * layer_weights[-1]
         for weight in reversed(layer_weights[:-1]):
-            total, scale = self._hop(total, scale, vectors, weight), 1
+            total = _product(self.edges, total)
+            total = total.add_(vectors, alpha=weight) if weight else total
         return total
-
-    def _hop(self, moved: torch.Tensor, scale: float, base: torch.Tensor, base_scale: float) -> torch.Tensor:
-        if moved.device.type != "cpu":
-            return (self._on_device @ moved) * scale + base * base_scale
-        result = torch.empty(moved.shape)
-        graph = (self.starts, self.neighbours, self.weights)
-        terms = (moved.numpy(), np.float32(scale), base.numpy(), np.float32(base_scale))
-        spread(lambda rows: _hop_rows(rows.start, rows.stop, *graph, *terms, result.numpy()), self.row_ranges)
-        return result
-
-    @cached_property
-    def _on_device(self) -> torch.Tensor:
-        arrays = [torch.as_tensor(array) for array in (self.starts, self.neighbours, self.weights)]
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return torch.sparse_csr_tensor(arrays[0], arrays[1], arrays[2], [len(self.starts) - 1] * 2, device="cuda")
 
 
 class _Propagation(torch.autograd.Function):
@@ -67,35 +65,21 @@ class _Propagation(torch.autograd.Function):
         return context.graph.weighted_hops(gradients[0], context.layer_weights), None, None
 
 
-@kernel
-def _hop_rows(
-    first: int,
-    stop: int,
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    weights: np.ndarray,
-    vectors: np.ndarray,
-    scale: np.float32,
-    base: np.ndarray,
-    base_scale: np.float32,
-    result: np.ndarray,
-) -> None:
-    total = np.zeros(vectors.shape[1], dtype=np.float32)
-    for row in range(first, stop):
-        entry, end = starts[row], starts[row + 1]
-        # Four neighbours at a time, so that the sum is loaded and stored a quarter as often.
-        while entry + 4 <= end:
-            a, b = vectors[neighbours[entry]], vectors[neighbours[entry + 1]]
-            c, d = vectors[neighbours[entry + 2]], vectors[neighbours[entry + 3]]
-            wa, wb, wc, wd = weights[entry], weights[entry + 1], weights[entry + 2], weights[entry + 3]
-            for n in range(len(total)):
-                total[n] += wa * a[n] + wb * b[n] + wc * c[n] + wd * d[n]
-            entry += 4
-        for last in range(entry, end):
-            add_scaled(total, weights[last], vectors[neighbours[last]])
-        for n in range(len(total)):
-            result[row, n] = scale * total[n] + base_scale * base[row, n]
-            total[n] = 0
+def sparse_times(matrix: sparse.csr_array, table: torch.Tensor) -> torch.Tensor:
+    return _SparseProduct.apply(table, matrix)
+
+
+class _SparseProduct(torch.autograd.Function):
+    """The gradient is a product with the transpose. Torch's own would sort every entry."""
+
+    @staticmethod
+    def forward(context: Any, table: torch.Tensor, matrix: sparse.csr_array) -> torch.Tensor:
+        context.matrix = matrix
+        return _product(_on_device(matrix, table.device), table.detach())
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return _product(_on_device(context.matrix.T.tocsr(), gradients[0].device), gradients[0]), None
 
 
 def margins(vectors: torch.Tensor, triples: np.ndarray) -> torch.Tensor:

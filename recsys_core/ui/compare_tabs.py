@@ -17,6 +17,7 @@ from recsys_core.ui.elements import caption, chart, download_csv, finding, numbe
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
 from recsys_core.workspace.comparison import Breakdown, Comparison
+from recsys_core.workspace.run_files import default_buckets
 from recsys_core.workspace.summary import available_metrics
 
 POPULARITY_AXIS = "Item popularity, in users (head to tail)"
@@ -28,10 +29,11 @@ def measure(comparison: Comparison, protocol: int = 1) -> str:
     return f"{names[protocol]}@{comparison.k}" if protocol in names else findings.measure_name(comparison)
 
 
-def breakdown_when_ready(comparison: Comparison, buckets: Buckets, protocol: int) -> Breakdown | None:
+def breakdown_when_ready(comparison: Comparison, buckets: Buckets | None, protocol: int) -> Breakdown | None:
     """Protocol 3 is the scorer's work, so it shows those runs that are done and waits for the others."""
     if protocol != 3:
         return comparison.by_popularity(buckets, protocol)
+    buckets = buckets or default_buckets(comparison.dataset)
     ready = [run for run in comparison.runs if run.has_within_ranks(buckets)]
     jobs = supervisor().rescore([run for run in comparison.runs if run not in ready], buckets)
     live.wait_for(jobs, f"Ranking within these buckets for {count(len(jobs), 'run')}.")

@@ -1,5 +1,6 @@
 """Controls that several pages have. Each keeps its value in the URL and from page to page."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,27 @@ KEPT: dict[str, Any] = {"bind": "query-params", "persist_state": "session"}
 
 def row() -> Any:
     return st.container(horizontal=True, vertical_alignment="bottom")
+
+
+def segments(label: str, names: dict[str, str], key: str) -> str:
+    """The first is the default."""
+    return st.segmented_control(
+        label,
+        names,
+        default=next(iter(names)),
+        required=True,
+        format_func=names.__getitem__,
+        key=key,
+        bind="query-params",
+    )
+
+
+def tabs(views: Mapping[str, Callable[[Any], None]], subject: object = None, key: str = "tab") -> None:
+    """Only the open one is drawn. It is given the `subject`, or else the sidebar's selection."""
+    for tab, show in zip(st.tabs(list(views), key=key, bind="query-params"), views.values(), strict=True):
+        if tab.open:
+            with tab:
+                show(subject or session.selection())
 
 
 def metric_and_k(dataset: Dataset) -> tuple[str, int]:
@@ -106,9 +128,9 @@ def pick_run(label: str, runs: list[Run], key: str, default: Run | None = None, 
     return by_label[st.selectbox(label, by_label, index, key=key, bind="query-params", width=width)]
 
 
-def find_item(dataset: Dataset) -> int | None:
+def find_item(dataset: Dataset, label: str = "Find an item") -> int | None:
     query = st.text_input(
-        "Find an item", key="item", bind="query-params", placeholder="A title or an id", icon=":material/search:"
+        label, key="item", bind="query-params", placeholder="A title or an id", icon=":material/search:"
     )
     if not query.strip():
         return None

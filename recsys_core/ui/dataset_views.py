@@ -16,7 +16,7 @@ from recsys_core.ui import controls, session
 from recsys_core.ui.elements import caption, chart, download_csv, finding, plain, share, table, whole
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
-from recsys_core.workspace.workspace import DEMO
+from recsys_core.workspace.dataset_store import DEMO
 
 
 def counts(dataset: Dataset) -> None:

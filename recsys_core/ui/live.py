@@ -58,6 +58,16 @@ def wait_for(jobs: list[Job], message: str) -> None:
             _failure(job, "Try again")
     if _active_ids(jobs):
         st.info(plain(message), icon="spinner")
+        if others := [job.id for job in jobs if job.lane != "trainer"]:
+            _progress(others)
+
+
+@st.fragment(run_every=1)
+def _progress(ids: list[str]) -> None:
+    """Training shows its progress in the sidebar; other work shows it where its result will be."""
+    for job in filter(None, map(supervisor().queue.get, ids)):
+        if job.state == "running" and job.share:
+            st.progress(job.share, plain(f"{job.label}. {job.message}"))
 
 
 def _failure(job: Job, button: str) -> None:
@@ -112,7 +122,7 @@ def curves(curve: list[Point], style: RunStyle, key: str, height: int = 280) -> 
 def offer_training(models: list[str], reason: str, **settings: Any) -> None:
     """What an empty page shows: the button that fills it, or the wait for what is already queued."""
     dataset = session.selection().dataset
-    queued = [job for job in training_jobs(dataset.name) if job.arguments["model"] in models]
+    queued = [job for job in training_jobs(dataset.name) if job.arguments.get("model") in models]
     if queued:
         wait_for(queued, f"{reason} Training {listed(job.label for job in queued)}; this page fills by itself.")
         return

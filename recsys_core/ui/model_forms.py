@@ -1,5 +1,6 @@
 """Choosing models, setting them and queueing them. Every widget derives from the model's own declarations."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -27,7 +28,9 @@ def _setting(model: str, info: SettingInfo) -> Any:
     }
     label = plain(info.name)
     if info.choices:
-        return st.selectbox(label, info.choices, info.choices.index(info.default), **about)
+        return st.selectbox(
+            label, info.choices, info.choices.index(info.default) if info.default in info.choices else 0, **about
+        )
     if info.kind is bool:
         words = ({None: AUTO} if info.default is None else {}) | {True: "yes", False: "no"}
         return st.selectbox(label, words.values(), list(words).index(info.default), **about)
@@ -37,7 +40,18 @@ def _setting(model: str, info: SettingInfo) -> Any:
     return st.number_input(label, low, high, value, placeholder=AUTO, **fine, **about)
 
 
-def _cost(dataset: Dataset, model: Model) -> str:
+def settings_form(model: type[Model], shown: Collection[str] = ()) -> dict[str, Any]:
+    """Offers only what suits the choices made so far. The settings that are not `shown` are folded away."""
+    values: dict[str, Any] = {}
+    first, rest = st.grid(4) if shown else None, st.expander("More settings" if shown else "Settings").grid(4)
+    for declared in model.settings_class.describe():
+        if info := model.settings_class.offer(declared, values):
+            with first if first and info.name in shown else rest:
+                values[info.name] = _setting(model.name, info)
+    return values
+
+
+def cost_words(dataset: Dataset, model: Model) -> str:
     cost = expected_cost(dataset, model)
     return f"{'under 1 s' if cost.seconds < 1 else 'about ' + duration(cost.seconds)}, {size(cost.bytes)}"
 
@@ -50,8 +64,7 @@ def _card(dataset: Dataset, name: str) -> dict[str, Any] | None:
         if model.card.formula:
             st.latex(model.card.formula)
         caption(model.card.paper and f"{model.card.paper}.", model.card.departures)
-        with st.expander("Settings"), st.grid(4):
-            values = {info.name: _setting(name, info) for info in model.settings_class.describe()}
+        values = settings_form(model)
         try:
             chosen = model(**values)
             if reason := obstacle(dataset, chosen):
@@ -59,7 +72,7 @@ def _card(dataset: Dataset, name: str) -> dict[str, Any] | None:
         except TailscopeError as error:
             st.error(plain(str(error)))
             return None
-        card.header_extras.caption(f"Expect {_cost(dataset, chosen)}")
+        card.header_extras.caption(f"Expect {cost_words(dataset, chosen)}")
     return chosen.requested.changed()
 
 
@@ -100,7 +113,7 @@ def training_form(dataset: Dataset) -> None:
         st.rerun()
     if not names:
         rows = [
-            (name, model.card.family, obstacles[name] or _cost(dataset, model), model.card.idea)
+            (name, model.card.family, obstacles[name] or cost_words(dataset, model), model.card.idea)
             for name, model in defaults.items()
         ]
         overview = pd.DataFrame(rows, columns=["Model", "Family", "On this dataset", "Idea"])

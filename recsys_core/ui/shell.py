@@ -8,7 +8,7 @@ from recsys_core.evaluation.buckets import TAIL_EDGE
 from recsys_core.ui import live, session
 from recsys_core.ui.elements import EndOfPage, plain
 from recsys_core.ui.hosting import supervisor
-from recsys_core.workspace.workspace import DEMO
+from recsys_core.workspace.dataset_store import DEMO
 
 # Narrower margins; and no built-in CSV button on tables, since only ours keeps text from becoming a formula.
 _STYLE = """<style>

@@ -1,65 +1,92 @@
 """Running a study, reading it, and building one."""
 
+from typing import Any
+
 import streamlit as st
 
 from recsys_core.charts import studies as charts
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.evaluation.metrics import METRIC_NAMES
+from recsys_core.evaluation.tradeoff import OVERALL_RECALL, TAIL_RECALL
 from recsys_core.registry import MODELS
 from recsys_core.text import count, duration
-from recsys_core.ui import controls, live, session
+from recsys_core.ui import controls, gain_views, live, session
 from recsys_core.ui.elements import caption, chart, finding, number, plain, table, whole
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import studies, tasks
 from recsys_core.workspace.fitting import expected_cost, obstacle
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.studies import Cell, Study
-from recsys_core.workspace.study_results import is_measured, study_table
+from recsys_core.workspace.study_results import is_measured, published_table, study_table
 
 
 def show_study(dataset: Dataset, runs: list[Run], study: Study) -> None:
     finding(study.about)
-    by_id, cells = {run.id: run for run in runs}, studies.plan_study(dataset, study)
-    trained = [(cell, by_id[cell.plan.id]) for cell in cells if cell.plan.id in by_id]
+    queued = {job.makes: job for job in live.training_jobs(dataset.name)}
+    begun = {run.id for run in runs} | queued.keys()
+    study = studies.with_stored_seeds(dataset, study, begun)
+    cells = studies.plan_study(dataset, study, begun)
+    trained = studies.finished(cells, runs)
     with st.container():
-        _offer(dataset, [cell for cell in cells if cell.plan.id not in by_id], len(cells))
+        ids = dict.fromkeys(cell.plan.id for cell in cells)
+        message = (
+            f"{len({run.id for _, run in trained})} of {count(len(ids), 'run')} are done; this page fills by itself."
+        )
+        live.wait_for([queued[id] for id in ids if id in queued], message)
+        if not ids.keys() <= begun:
+            _offer(dataset, cells, begun, "Train {runs}, about {time}", "primary")
         unmeasured = [run for _, run in trained if not is_measured(run, study.measure)]
         live.wait_for(
             [supervisor().queue.submit(tasks.measuring_job(run, study.measure)) for run in unmeasured],
             "Measuring the runs.",
         )
     if done := [(cell, run) for cell, run in trained if run not in unmeasured]:
-        _results(study, done)
+        if study.controls:
+            gain_views.show_gains(study, cells, done)
+        else:
+            _results(study, done)
+    if len(trained) == len(cells):
+        more = studies.plan_study(dataset, studies.with_one_more_seed(study), begun)
+        _offer(dataset, more, begun, "Add a seed: {runs}, about {time}", "secondary")
     caption(study.published)
 
 
-def _offer(dataset: Dataset, missing: list[Cell], total: int) -> None:
-    plans = {cell.plan.label: cell.plan for cell in missing}
-    queued = [job for job in live.training_jobs(dataset.name) if job.label in plans]
-    live.wait_for(queued, f"{total - len(missing)} of {count(total, 'run')} are done; this page fills by itself.")
-    if len(queued) < len(plans):
-        seconds = sum(expected_cost(dataset, MODELS[plan.model](**plan.changed)).seconds for plan in plans.values())
-        if st.button(
-            f"Train {count(len(plans), 'run')}, about {duration(seconds)}", type="primary", icon=":material/play_arrow:"
-        ):
-            for plan in plans.values():
-                supervisor().train(dataset, plan.model, plan.changed, plan.seed)
-            st.rerun()
+def _offer(dataset: Dataset, cells: list[Cell], begun: set[str], label: str, type: Any) -> None:
+    plans = {cell.plan.id: cell.plan for cell in cells if cell.plan.id not in begun}.values()
+    seconds = sum(expected_cost(dataset, MODELS[plan.model](**plan.changed)).seconds for plan in plans)
+    if st.button(
+        label.format(runs=count(len(plans), "run"), time=duration(seconds)), type=type, icon=":material/play_arrow:"
+    ):
+        for plan in plans:
+            supervisor().train(dataset, plan.model, plan.changed, plan.seed)
+        st.rerun()
 
 
 def _results(study: Study, done: list[tuple[Cell, Run]]) -> None:
     metric, k, measure = "ndcg", 20, "Share of the 10 nearest that Jaccard agrees with"
-    if study.measure != "similarity":
+    if study.measure in ("accuracy", "sampled"):
         with controls.row():
             metric, k = controls.metric_and_k(done[0][1].dataset)
         measure = f"{METRIC_NAMES[metric]}@{k}" + (", one target at a time" if study.measure == "sampled" else "")
     rows = study_table(study, done, metric, k)
-    joined = study.measure == "accuracy" and not any(isinstance(cell.level, str | bool) for cell, _ in done)
-    several = (rows["seeds"] > 1).any()
-    chart(
-        charts.study(rows, study.title, study.varied or "", measure, joined),
-        "Whiskers are 95% intervals over users. "
-        + ("Bands are the range over seeds." if several else "With one seed, training noise is not shown."),
+    panels = {(study.title, measure): rows}
+    if study.measure == "tail":
+        panels = {
+            (name, name): part.assign(level=part["level"].str.removesuffix(name).str.strip(", "))
+            for name in (TAIL_RECALL, OVERALL_RECALL)
+            if len(part := rows[rows["level"].str.endswith(name)])
+        }
+    if study.paper:
+        panels[study.paper.title, study.paper.measure] = published_table(study)
+    joined = study.measure in ("accuracy", "tail") and not any(isinstance(cell.level, str | bool) for cell, _ in done)
+    several, order = (rows["seeds"] > 1).any(), list(dict.fromkeys(rows["series"]))
+    for column, ((title, unit), part) in zip(st.columns(len(panels), gap="medium"), panels.items(), strict=True):
+        with column:
+            chart(charts.study(part, title, study.varied or "", unit, joined, order))
+    caption(
+        "Whiskers are 95% intervals over users, or for item recall over items.",
+        "Bands are the range over seeds." if several else "With one seed, training noise is not shown.",
+        "The paper has its own data and protocol: compare the shape, not the height." * bool(study.paper),
     )
     columns = {
         "series": "Series",

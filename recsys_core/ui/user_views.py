@@ -1,4 +1,4 @@
-"""One user on the Explain page: their lists, their history, and the reasons for one item."""
+"""One user on the Explain page: who they are, their lists and their history."""
 
 from functools import partial
 from typing import Any
@@ -7,24 +7,18 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from recsys_core.charts.explanations import contributions
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.describing import search
 from recsys_core.errors import TailscopeError
 from recsys_core.text import count, listed
 from recsys_core.ui import controls, session
-from recsys_core.ui.elements import caption, chart, download_csv, end_page, finding, item_columns, number, plain, table
+from recsys_core.ui.elements import caption, download_csv, end_page, item_columns, number, plain, table
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import views
 from recsys_core.workspace.run import Run
 
 _TITLE_LENGTHS = {1: 90, 2: 42, 3: 28}
 """By the number of lists side by side."""
-_KINDS = {
-    "exact": "Exact: these parts add up to the very score that ranked the item.",
-    "occlusion": "Occlusion: each of the last 50 history items is left out in turn. These effects do not add up.",
-    "similarity": "Similarity only: this run cannot trace its score to the history, so nothing here is a cause.",
-}
 
 
 def choose_runs(chosen: session.Selection) -> list[Run]:
@@ -36,8 +30,14 @@ def choose_runs(chosen: session.Selection) -> list[Run]:
     return [by_label[label] for label in labels or default]
 
 
-def choose_user(slot: Any, run: Run) -> int:
-    ids, examples = run.dataset.users["id"], run.remember("examples", partial(views.example_users, run))
+def middling_users(dataset: Dataset) -> np.ndarray:
+    """Some users of the training part, those with the most typical number of items first."""
+    lengths = np.log(dataset.validation.history.activity[:10_000])
+    return np.argsort(np.abs(lengths - np.median(lengths)), kind="stable")
+
+
+def choose_user(slot: Any, dataset: Dataset, examples: np.ndarray) -> int:
+    ids = dataset.users["id"]
 
     def next_example() -> None:
         st.session_state["example"] = st.session_state.get("example", 0) + 1
@@ -48,45 +48,24 @@ def choose_user(slot: Any, run: Run) -> int:
         "Another",
         icon=":material/shuffle:",
         on_click=next_example,
-        help="Another user, starting with those who got a hit.",
+        help="Another user.",
     )
     try:
-        return run.user_index(typed) if typed.strip() else int(examples[0])
+        return dataset.user_with_history(typed) if typed.strip() else int(examples[0])
     except TailscopeError as error:
-        known = ids.iloc[: run.dataset.test.history.n_users]
-        alike = known.iloc[search(known, known, run.dataset.test.history.activity, typed, most=6)]
+        known = ids.iloc[: dataset.test.history.n_users]
+        alike = known.iloc[search(known, known, dataset.test.history.activity, typed, most=6)]
         st.warning(plain(f"{error} {f'Ids like it: {listed(alike)}.' if len(alike) else ''}"))
         end_page()
 
 
+def item_choices(rows: pd.DataFrame) -> dict[str, str]:
+    """Ids by a label that is unique even where titles are not."""
+    return {f"{title} · {id}": id for title, id in zip(rows["title"], rows["item"], strict=True)}
+
+
 def _ask_why(run: Run, row: pd.Series) -> None:
-    controls.set_state(run=run.label, why=f"{row['title']} · {row['item']}")
-
-
-def why(runs: list[Run], user: int, k: int) -> None:
-    with controls.row():
-        run = controls.pick_run("Why did", runs, "run")
-        rows = views.user_list(run, user, k)
-        items = dict(zip(rows["title"] + " · " + rows["item"], rows["item"], strict=True))
-        user_id = run.dataset.users["id"].iloc[user]
-        item = items.get(st.selectbox("give this user", items, key="why", bind="query-params") or "")
-        if item is not None and run.info.has_vectors:
-            session.link("embeddings", "On the map", ":material/scatter_plot:", run=run.label, item=item)
-    if item is None:
-        finding(f"{run.label} has no list for this user.")
-        return
-    try:
-        with st.spinner("Asking the model"):
-            explanation = run.remember(("why", user, item), partial(supervisor().explain, run, user_id, item))
-    except TailscopeError as error:
-        st.info(plain(str(error)))
-        return
-    finding(explanation.sentence)
-    if explanation.contributions and not explanation.fallback:
-        chart(contributions(explanation))
-        with st.container(horizontal=True, vertical_alignment="center"):
-            caption(_KINDS[explanation.kind])
-            download_csv(lambda: pd.DataFrame(map(dict, explanation.contributions)), "contributions")
+    controls.set_state(run=run.label, why=f"{row['title']} · {row['item']}", question="Why this item?")
 
 
 def lists(runs: list[Run], user: int, k: int, tail_edge: int) -> None:
@@ -127,7 +106,7 @@ def typed_query(runs: list[Run]) -> None:
         plain(f"Words and categories for {run.label} to match"), key="query", bind="query-params", width=420
     )
     if query.strip():
-        found = run.remember(("query", query), partial(supervisor().search, run, query))
+        found = supervisor().ask(run, "search", query=query)
         if found.empty:
             caption("No item has any of these words.")
         else:
@@ -136,11 +115,11 @@ def typed_query(runs: list[Run]) -> None:
                 "matches",
                 item_columns(categories="Categories", score=number("Match", "%.2f")),
                 10,
-                ("title", _on_the_map),
+                ("title", on_the_map),
             )
 
 
-def _on_the_map(row: pd.Series) -> None:
+def on_the_map(row: pd.Series) -> None:
     session.go_to("embeddings", item=row["item"])
 
 
@@ -157,9 +136,9 @@ def history(dataset: Dataset, user: int) -> None:
             "history",
             item_columns(rating=number("Rating", "%g", width=60), time=when),
             rows=10,
-            action=("title", _on_the_map),
+            action=("title", on_the_map),
             label_length=38,
         )
     with right:
         st.subheader(f"Held out: {count(len(later), 'item')}", anchor=False)
-        table(later, "held out", item_columns(), rows=10, action=("title", _on_the_map), label_length=38)
+        table(later, "held out", item_columns(), rows=10, action=("title", on_the_map), label_length=38)

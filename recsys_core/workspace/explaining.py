@@ -1,5 +1,8 @@
 """Explanations of stored runs, in the user's own ids."""
 
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -7,11 +10,22 @@ from recsys_core.datasets.interactions import row_items
 from recsys_core.errors import TailscopeError
 from recsys_core.workspace.run import Run
 
+if TYPE_CHECKING:
+    from recsys_core.models.base import Particulars
+
+_MOST_DETAILS, _FLOW_SOURCES = 8, 3
+
 
 class Contribution(BaseModel):
     item: str
     title: str
     value: float
+
+
+class Details(BaseModel):
+    heading: str
+    unit: str
+    rows: list[tuple[str, float]]
 
 
 class Explanation(BaseModel):
@@ -28,19 +42,26 @@ class Explanation(BaseModel):
     """In the stored list, if the item is there."""
     fallback: bool
     contributions: list[Contribution]
+    particulars: Details | None = None
+    """What else the method can say: shared keywords, similar users, a path, or its parts' shares."""
 
 
 def explain(run: Run, user: int, item: int) -> Explanation:
     from recsys_core.explanations import why
+    from recsys_core.ranking.penalty import popularity_offsets
 
     dataset, row = run.dataset, slice(user, user + 1)
     title = dataset.titles.iloc[item]
     places = np.flatnonzero(run.read_lists("items", row)[0] == item)
     fallback = bool(len(places) and places[0] >= run.read_lists("own", row)[0])
     listed_score = float(run.read_lists("scores", row)[0, places[0]]) if len(places) else None
-    attribution = None
+    attribution, particulars = None, None
     if run.can_score and user < run.model().data.n_users and item < run.model().data.n_items:
-        attribution = why.attribute(run.model(), user, item)
+        attribution, particulars = why.attribute(run.model(), user, item), run.model().particulars(user, item)
+        if attribution and run.info.penalty:
+            attribution = why.penalised(
+                attribution, popularity_offsets(run.model().data.popularity[item], run.info.penalty)
+            )
     elif fallback:
         attribution = why.Attribution("exact", 0.0, 0.0, np.zeros(0, dtype=int), np.zeros(0))
     elif run.can_score:
@@ -68,4 +89,32 @@ def explain(run: Run, user: int, item: int) -> Explanation:
             Contribution(item=id, title=name, value=value)
             for id, name, value in zip(ids, titles, attribution.values.tolist(), strict=True)
         ],
+        particulars=_details(run, particulars) if particulars and len(particulars.values) else None,
     )
+
+
+def _details(run: Run, particulars: "Particulars") -> Details:
+    name: Callable[[Any], str] = {
+        "words": str,
+        "users": lambda user: f"User {run.dataset.users['id'].iloc[user]}",
+        "paths": lambda path: " → ".join(run.dataset.titles.iloc[path]),
+    }[particulars.of]
+    order = np.argsort(-np.abs(particulars.values), kind="stable")[:_MOST_DETAILS]
+    rows = [(name(particulars.labels[n]), float(particulars.values[n])) for n in order]
+    return Details(heading=particulars.heading, unit=particulars.unit, rows=rows)
+
+
+def flow(run: Run, user: str, k: int) -> list[tuple[Contribution, Contribution]]:
+    """From the few history items behind each listed item, with their shares of those few, to that item and its rank."""
+    index = run.dataset.user_with_history(user)
+    links, row = [], slice(index, index + 1)
+    for rank, item in enumerate(run.read_lists("items", row)[0, : min(k, run.read_lists("own", row)[0])].tolist(), 1):
+        explanation = explain(run, index, item)
+        cited = [part for part in explanation.contributions[:_FLOW_SOURCES] if part.value > 0]
+        weights = [1 / part.value if explanation.measure == "distance" else part.value for part in cited]
+        listed = Contribution(item=run.dataset.items["id"].iloc[item], title=run.dataset.titles.iloc[item], value=rank)
+        links += [
+            (part.model_copy(update={"value": weight / sum(weights)}), listed)
+            for part, weight in zip(cited, weights, strict=True)
+        ]
+    return links

@@ -4,7 +4,7 @@ import pandas as pd
 
 from recsys_core.datasets import describing
 from recsys_core.datasets.dataset import Dataset
-from recsys_core.evaluation.buckets import NEVER_SEEN
+from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
 from recsys_core.evaluation.metrics import METRIC_NAMES
 from recsys_core.evaluation.tables import BETTER, ENOUGH_HITS, ENOUGH_USERS, WORSE
 from recsys_core.text import count, listed, percent
@@ -59,6 +59,18 @@ def best_overall(comparison: Comparison) -> str:
 
 def best_in_tail(comparison: Comparison) -> str:
     return _leader(comparison.in_tail(), measure_name(comparison), "in the tail")
+
+
+def tail_gap(comparison: Comparison) -> str:
+    """How far apart head and tail are for the most accurate run, by item recall."""
+    best, buckets = comparison.ranked_runs()[0].label, Buckets.at([max(comparison.tail_edge, 2)])
+    head, tail = (comparison.by_popularity(buckets, 2).samples[best][label] for label in buckets.labels[:2])
+    if not (head.targets and tail.targets):
+        return ""
+    return (
+        f"{best}, the most accurate run, reaches {percent(head.estimate.value)} of a head item's test users in its top "
+        f"{comparison.k}, and {percent(tail.estimate.value)} of a tail item's."
+    )
 
 
 def gain_over_baseline(comparison: Comparison) -> str:
@@ -121,3 +133,19 @@ def effects(differences: pd.DataFrame, reference: str) -> list[str]:
         nowhere = f"{run} is not clearly different from {reference} anywhere."
         sentences.append(f"Against {reference}, {run} is {', and '.join(parts)}." if parts else nowhere)
     return sentences
+
+
+def gain_summary(gains: pd.DataFrame) -> str:
+    """For a table of changes from the backbone: the best overall, and every change that a test supports."""
+    first = gains[gains["bucket"] == gains["bucket"].iloc[0]].dropna(subset="gain")
+    sentences = []
+    if len(first) and first["bucket"].iloc[0] == OVERALL:
+        best = first.loc[first["gain"].idxmax()]
+        sentences.append(f"Overall, {best['run']} does best against the backbone, at {best['gain']:+.1%}.")
+    for verdict in (BETTER, WORSE):
+        rows = gains[gains["verdict"] == verdict].groupby("run", sort=False)["bucket"]
+        found = [f"{run} ({', '.join(buckets).lower()})" for run, buckets in rows]
+        sentences += [f"Clearly {verdict}: {listed(found)}."] * bool(found)
+    if not gains["verdict"].isin([BETTER, WORSE]).any():
+        sentences.append("No change is beyond chance.")
+    return " ".join(sentences)

@@ -10,12 +10,15 @@ import numpy as np
 import psutil
 
 from recsys_core.datasets.dataset import Dataset
+from recsys_core.embeddings.geometry import alignment, uniformity
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.scoring import ranks_within_buckets, rating_error, shortlist_recall, validator
+from recsys_core.evaluation.tradeoff import recall_measure
 from recsys_core.models.base import Cost, Model, Need, Size
 from recsys_core.models.terms import CONTENT
 from recsys_core.progress import Point, Progress, Update
 from recsys_core.ranking.lists import LIST_LENGTH
+from recsys_core.ranking.penalty import OffsetScorer, popularity_offsets
 from recsys_core.ranking.scorers import EarlierScorer
 from recsys_core.ranking.top_k import Ranker, Scorer
 from recsys_core.registry import MODELS
@@ -75,8 +78,9 @@ def expected_cost(dataset: Dataset, model: Model) -> Cost:
 
 def obstacle(dataset: Dataset, model: Model) -> str:
     """Why the model cannot be trained on this dataset, or ""."""
-    if model.needs and not _NEEDS[model.needs][1](dataset):
-        return f"It needs {_NEEDS[model.needs][0]}."
+    for need in (model.needs,) if isinstance(model.needs, str) else model.needs or ():
+        if not _NEEDS[need][1](dataset):
+            return f"It needs {_NEEDS[need][0]}."
     cost, memory = expected_cost(dataset, model), psutil.virtual_memory().total
     if cost.bytes > 0.8 * memory and not cost.refusal:
         return f"It needs about {size(cost.bytes)} of memory, and this machine has {size(memory)}."
@@ -84,14 +88,16 @@ def obstacle(dataset: Dataset, model: Model) -> str:
 
 
 def check_trainable(dataset: Dataset, model: Model) -> None:
+    model.check()
     if reason := obstacle(dataset, model):
         able = [name for name, other in MODELS.items() if not obstacle(dataset, other())]
         name = getattr(model, "name", type(model).__name__)
         raise TailscopeError(f"{name} cannot be trained on {dataset.name}. {reason} These can: {listed(able)}.")
 
 
-def scorer_for_test(dataset: Dataset, model: Model) -> Scorer:
-    return model if model.data is dataset.test.history else EarlierScorer(model, model.data.n_users)
+def scorer_for_test(dataset: Dataset, model: Model, penalty: float = 0) -> Scorer:
+    scorer = OffsetScorer(model, popularity_offsets(model.data.popularity, penalty)) if penalty else model
+    return scorer if model.data is dataset.test.history else EarlierScorer(scorer, model.data.n_users)
 
 
 def _shortlist_notes(dataset: Dataset, model: Model) -> list[str]:
@@ -106,6 +112,13 @@ def _shortlist_notes(dataset: Dataset, model: Model) -> list[str]:
     ]
 
 
+def _with_geometry(point: Point, model: Any) -> Point:
+    """The model's vectors are those that were just validated."""
+    users, items = model.user_vectors, model.item_vectors
+    spread = (uniformity(users) + uniformity(items)) / 2
+    return replace(point, alignment=alignment(users, items, model.data.matrix), uniformity=spread)
+
+
 def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progress: Progress) -> RunInfo:
     """Fit the validation stage if something must be chosen, then the test stage, and rank."""
     curve: list[Point] = []
@@ -113,6 +126,8 @@ def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progres
     def reporter(stage: str, start: float, end: float) -> Progress:
         def report(update: Update) -> None:
             point = update.point and replace(update.point, stage=stage)
+            if point and point.validation is not None and model.traces_geometry:
+                point = _with_geometry(point, model)
             curve.extend([point] if point else [])
             message = stage if update.message == stage else f"{stage}: {update.message}"
             progress(Update(message, start + (end - start) * (update.share or 0), point))
@@ -125,7 +140,8 @@ def fit_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progres
     if model.needs_validation or info.tuning or not requested.refit:
         stage, halfway = dataset.validation, 0.55 if requested.refit else 0.9
         validate = validator(stage) if len(stage.evaluated_users) else None
-        model.fit(stage.history, Context(info.seed, reporter("Validation fit", 0, halfway), validate))
+        recalls = recall_measure(stage) if validate else None
+        model.fit(stage.history, Context(info.seed, reporter("Validation fit", 0, halfway), validate, recalls))
         validation_ndcg = validate(model) if validate else None
         validation_arrays = model.arrays() if requested.refit else None
     if requested.refit:

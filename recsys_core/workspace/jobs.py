@@ -35,6 +35,8 @@ class Job(BaseModel):
     arguments: dict[str, Any] = {}
     label: str
     dataset: str = ""
+    makes: str = ""
+    """The id of the run that it will store, where that is known."""
     priority: Priority = Priority.ASKED_FOR
     after: str = ""
     """A job that must end first."""

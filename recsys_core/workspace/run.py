@@ -1,6 +1,6 @@
 """A stored run, and all that can be read from it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,9 +11,9 @@ from safetensors import safe_open
 from scipy import sparse
 
 from recsys_core.datasets.dataset import Dataset
-from recsys_core.datasets.describing import describe_items
+from recsys_core.datasets.describing import counts_of, describe_items
 from recsys_core.embeddings.neighbours import nearest, place
-from recsys_core.embeddings.projections import Projection, project
+from recsys_core.embeddings.projections import Projection, project, vectors_from_rows
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.metrics import check_k
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from recsys_core.models.base import Model
     from recsys_core.ranking.top_k import Scorer
     from recsys_core.workspace.explaining import Explanation
+    from recsys_core.workspace.prototypes import Prototype
+    from recsys_core.workspace.what_if import Removal, WhyNot
 
 Value = TypeVar("Value")
 BASELINES = ("popularity", "trending", "buy-again")
@@ -63,7 +65,7 @@ class Run:
         return (
             info.origin == "built-in"
             and info.model in BASELINES
-            and not info.seed
+            and not (info.seed or info.parent)
             and not info.changed.keys() - {"refit"}
         )
 
@@ -96,7 +98,7 @@ class Run:
     def recommend(self, k: int = 20, user: object = None) -> pd.DataFrame:
         """`user`, `item`, `rank`, `score` and `fallback`, for one user or for all who have a history."""
         check_k(k)
-        dataset, first = self.dataset, 0 if user is None else self.user_index(user)
+        dataset, first = self.dataset, 0 if user is None else self.dataset.user_with_history(user)
         rows = slice(None) if user is None else slice(first, first + 1)
         items = self.read_lists("items", rows)[:, :k]
         row, place = np.nonzero(items >= 0)
@@ -108,14 +110,6 @@ class Run:
             "fallback": place >= self.read_lists("own", rows)[row],
         })  # fmt: skip
 
-    def user_index(self, user: object) -> int:
-        index = self.dataset.index("user", user)
-        if index >= self.dataset.test.history.n_users:
-            raise TailscopeError(
-                f"The user {user} occurs only in the test part. With no history, they get the most popular items."
-            )
-        return index
-
     def evaluate(self, k: int = 20) -> dict[str, Any]:
         """Overall and per-bucket results, as `tailscope evaluate --json` prints them."""
         from recsys_core.workspace.summary import summarise
@@ -125,7 +119,41 @@ class Run:
     def explain(self, user: object, item: object) -> "Explanation":
         from recsys_core.workspace.explaining import explain
 
-        return explain(self, self.user_index(user), self.dataset.index("item", item))
+        return explain(self, self.dataset.user_with_history(user), self.dataset.index("item", item))
+
+    def why_not(self, user: object, item: object, k: int = 20) -> "WhyNot":
+        from recsys_core.workspace.what_if import why_not
+
+        return why_not(self, user, item, k)
+
+    def what_if(
+        self, user: object = None, remove: Sequence[object] = (), add: Sequence[object] = (), k: int = 20
+    ) -> pd.DataFrame:
+        """The top `k` under a changed history, and then what left it: each item's `rank` now, and what it `was`.
+
+        With no `user`, it is the list of someone new who has only the added items.
+        """
+        from recsys_core.workspace.what_if import what_if
+
+        return what_if(self, user, remove, add, k)
+
+    def smallest_removal(self, user: object, item: object, k: int = 20) -> "Removal":
+        """A few history items without which `item` leaves the user's top `k`."""
+        from recsys_core.workspace.what_if import smallest_removal
+
+        return smallest_removal(self, user, item, k)
+
+    def deletion_test(self) -> pd.DataFrame:
+        """How often a recommendation leaves the top 20 when so many history `items` of a kind are `deleted`."""
+        from recsys_core.workspace.what_if import deletion_table
+
+        return deletion_table(self)
+
+    def prototype(self, item: object = None, users: Sequence[object] = ()) -> "Prototype":
+        """For a protocf run: a known `item`'s prototype, or that of a new item whose first `users` are given."""
+        from recsys_core.workspace.prototypes import open_prototype
+
+        return open_prototype(self, item, users)
 
     def search(self, query: str, k: int = 20) -> pd.DataFrame:
         """The items that best match typed words, for a model that reads them."""
@@ -175,7 +203,7 @@ class Run:
     def scorer(self) -> "Scorer":
         from recsys_core.workspace.fitting import scorer_for_test
 
-        return scorer_for_test(self.dataset, self.model())
+        return scorer_for_test(self.dataset, self.model(), self.info.penalty)
 
     def derived(self, name: str, compute: Callable[[], dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
         """Arrays that are worked out once, and kept in a file beside the run's own."""
@@ -184,16 +212,44 @@ class Run:
             write_arrays(path, compute())
         return self.remember(name, lambda: read_arrays(path))
 
-    def points(self, kind: str = "item") -> np.ndarray:
-        """The vector of every "item" or "user", placed for the run's geometry; zero where it has none."""
+    def stored_vectors(self) -> dict[str, int]:
+        """The width of its learnt "item" and "user" vectors, where it has them."""
 
-        def read() -> np.ndarray:
+        def read() -> dict[str, int]:
             path = self.folder / run_files.TEST_FILE
             with opening(path), safe_open(path, framework="np") as file:
                 names = file.keys()
-                if f"{kind}_vectors" not in names:
-                    raise TailscopeError(f"{self.label} has no {kind} vectors.")
-                points = place(file.get_tensor(f"{kind}_vectors"), self.info.geometry)
+                return {
+                    kind: file.get_slice(f"{kind}_vectors").get_shape()[1]
+                    for kind in ("item", "user")
+                    if f"{kind}_vectors" in names
+                }
+
+        return self.remember("widths", read)
+
+    def vectors(self, kind: str = "item") -> np.ndarray:
+        """For each "item" or "user" that the run knows. Item-item weights give item vectors too, on the first call."""
+        if kind in self.stored_vectors():
+            path = self.folder / run_files.TEST_FILE
+            with opening(path), safe_open(path, framework="np") as file:
+                return np.asarray(file.get_tensor(f"{kind}_vectors"))
+
+        def from_weights() -> dict[str, np.ndarray]:
+            if (rows := self.model().item_rows() if self.can_score else None) is None:
+                raise TailscopeError(f"{self.label} has no item vectors.")
+            return {"items": vectors_from_rows(rows)}
+
+        if kind != "item":
+            raise TailscopeError(f"{self.label} has no {kind} vectors.")
+        return self.derived(run_files.VECTORS_FILE, from_weights)["items"]
+
+    def points(self, kind: str = "item") -> np.ndarray:
+        """The vector of every "item", "user" or "both" in turn, placed for its geometry; zero where it has none."""
+
+        def read() -> np.ndarray:
+            if kind == "both":
+                return np.concatenate([self.points("item"), self.points("user")])
+            points = place(self.vectors(kind), self.info.geometry)
             total = len(self.dataset.items if kind == "item" else self.dataset.users)
             return np.pad(points, ((0, total - len(points)), (0, 0)))
 
@@ -205,19 +261,18 @@ class Run:
         ids = (self.dataset.items if kind == "item" else self.dataset.users)["id"]
         return pd.DataFrame({kind: ids.array[found], self.info.geometry: values})
 
-    def has_map(self, method: str) -> bool:
-        return method == "pca" or (self.folder / run_files.map_file(method)).exists()
+    def has_map(self, method: str, kind: str = "item") -> bool:
+        return method == "pca" or (self.folder / run_files.map_file(method, kind)).exists()
 
-    def map(self, method: str = "pca") -> Projection:
+    def map(self, method: str = "pca", kind: str = "item", progress: Progress = silent) -> Projection:
         """PCA takes a moment. The first call for "umap" or "tsne" takes seconds, and is stored."""
 
         def compute() -> dict[str, np.ndarray]:
-            made = project(self.points(), self.dataset.test.popularity, method)
+            made = project(self.points(kind), counts_of(self.dataset, kind), method, progress)
             return {"items": made.items, made.method: made.points}
 
-        arrays = (
-            self.remember(method, compute) if method == "pca" else self.derived(run_files.map_file(method), compute)
-        )
+        stored = run_files.map_file(method, kind)
+        arrays = self.remember((method, kind), compute) if method == "pca" else self.derived(stored, compute)
         used = next(name for name in arrays if name != "items")
         return Projection(arrays["items"], arrays[used], used)
 

@@ -20,6 +20,7 @@ INFO_FILE = "run.json"
 LISTS_FILE = "lists.safetensors"
 RANKS_FILE = "ranks.safetensors"
 TEST_FILE = "test.safetensors"
+VECTORS_FILE = "vectors.safetensors"
 VALIDATION_FILE = "validation.safetensors"
 
 
@@ -64,6 +65,10 @@ class RunInfo(BaseModel):
     settings: dict[str, Any] = {}
     """All of them, with what rules and validation chose."""
     seed: int = 0
+    parent: str = ""
+    """The id of the run that this one re-ranks."""
+    penalty: float = 0
+    """On ln(1 + an item's users), taken off the model's scores."""
     seconds: float | None = None
     """For every fit and its lists."""
     validation_ndcg: float | None = None
@@ -94,8 +99,8 @@ def within_file(buckets: Buckets) -> str:
     return f"within-{'-'.join(map(str, buckets.edges))}.safetensors"
 
 
-def map_file(method: str) -> str:
-    return f"map-{method}.safetensors"
+def map_file(method: str, kind: str) -> str:
+    return f"map-{method}{'' if kind == 'item' else f'-{kind}'}.safetensors"
 
 
 def default_buckets(dataset: Dataset) -> Buckets:

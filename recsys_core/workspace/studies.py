@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +14,9 @@ from recsys_core.errors import TailscopeError, plain_error
 from recsys_core.progress import Progress, Update, silent
 from recsys_core.registry import model_class
 from recsys_core.resources import app_folder
+from recsys_core.self_supervision.augmentations.catalogue import own_augmentations
+from recsys_core.self_supervision.augmentations.contract import Backbone
+from recsys_core.self_supervision.controls import COMPOSERS, control_runs
 from recsys_core.text import listed
 from recsys_core.workspace.fitting import check_trainable, obstacle, plan_run
 from recsys_core.workspace.run import Run
@@ -33,6 +37,17 @@ class Series(BaseModel):
     """Leave the series out on a dataset without this."""
 
 
+class Paper(BaseModel):
+    """Published values to draw beside ours: for each series one for each level, or a single one."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    title: str
+    measure: str
+    values: dict[str, list[float]] = Field(min_length=1)
+    levels: list[Any] = []
+
+
 class Study(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -40,18 +55,30 @@ class Study(BaseModel):
     about: str = ""
     published: str = ""
     """What a paper found, on its own data."""
+    paper: Paper | None = None
     series: list[Series] = Field(min_length=1)
     base: dict[str, Any] = {}
     vary: dict[str, list[Any]] = Field({}, max_length=1)
     seeds: list[int] = Field([0], min_length=1)
-    measure: Literal["accuracy", "sampled", "similarity"] = "accuracy"
+    measure: Literal["accuracy", "sampled", "similarity", "tail"] = "accuracy"
+    controls: Backbone | None = None
+    """Adds the bare backbone and the contrast with no augmentation, and shows results as changes from the first."""
+    own_augmentations: bool = False
+    """Adds a series for each registered augmentation that suits the controls' backbone."""
 
     @classmethod
     def parse(cls, values: dict[str, Any]) -> "Study":
         try:
-            return cls.model_validate(values)
+            study = cls.model_validate(values)
         except ValidationError as error:
             raise plain_error(error, "study field") from None
+        if not (study.own_augmentations and study.controls):
+            return study
+        # They are written out, so that a saved study still lists them where they are not registered.
+        names = [name for name, entry in own_augmentations().items() if entry.suits(study.controls)]
+        model = COMPOSERS[study.controls].name
+        own = [Series(model=model, label=name, settings={"augmentation": name}) for name in names]
+        return study.model_copy(update={"series": study.series + own, "own_augmentations": False})
 
     @property
     def varied(self) -> str | None:
@@ -108,31 +135,55 @@ class _Saved(BaseModel):
     study: Study
 
 
-def plan_study(dataset: Dataset, study: Study) -> list[Cell]:
-    """Refuses the whole study if any of its runs cannot work."""
+def plan_study(dataset: Dataset, study: Study, stored: Collection[str] = ()) -> list[Cell]:
+    """Seed by seed, with the controls first. Refuses the whole study if a run cannot work whose id is not `stored`."""
     levels = study.vary[study.varied] if study.varied else [None]
     if not 0 < len(levels) * len(study.series) * len(study.seeds) <= MOST_RUNS:
         raise TailscopeError(f"A study must have from 1 to {MOST_RUNS} runs.")
-    labels = [series.label or series.model for series in study.series]
-    if len(set(labels)) < len(labels):
-        raise TailscopeError("Two series of the study have one name. Give each a label.")
     cells = []
-    for label, series in zip(labels, study.series, strict=True):
-        if series.needs and obstacle(dataset, model_class("tfidf")()):
-            continue
+    for seed in dict.fromkeys(study.seeds):
         for level in levels:
-            varied = {study.varied: level} if study.varied else {}
-            model = model_class(series.model)(**{"refit": False} | study.base | series.settings | varied)
-            check_trainable(dataset, model)
-            cells += [Cell(label, level, plan_run(dataset, model, seed)) for seed in dict.fromkeys(study.seeds)]
+            for label, (name, settings) in _models_at(dataset, study, level).items():
+                model = model_class(name)(**settings)
+                cells.append(Cell(label, level, plan_run(dataset, model, seed)))
+                if seed == study.seeds[0] and cells[-1].plan.id not in stored:
+                    check_trainable(dataset, model)
     return cells
+
+
+def _models_at(dataset: Dataset, study: Study, level: Any) -> dict[str, tuple[str, dict[str, Any]]]:
+    base, varied = {"refit": False} | study.base, {study.varied: level} if study.varied else {}
+    models = control_runs(study.controls, base | varied) if study.controls else {}
+    for series in study.series:
+        if (label := series.label or series.model) in models:
+            raise TailscopeError(f"Two series of the study are called {label}. Give each a label of its own.")
+        if not (series.needs and obstacle(dataset, model_class("tfidf")())):
+            models[label] = (series.model, base | series.settings | varied)
+    return models
+
+
+def with_one_more_seed(study: Study) -> Study:
+    return study.model_copy(update={"seeds": [*study.seeds, max(study.seeds) + 1]})
+
+
+def with_stored_seeds(dataset: Dataset, study: Study, begun: Collection[str]) -> Study:
+    """Takes in each following seed whose last run has its id among those `begun`."""
+    last = plan_study(dataset, study.model_copy(update={"seeds": study.seeds[:1]}), begun)[-1].plan
+    while plan_run(dataset, model_class(last.model)(**last.changed), max(study.seeds) + 1).id in begun:
+        study = with_one_more_seed(study)
+    return study
+
+
+def finished(cells: list[Cell], runs: list[Run]) -> list[tuple[Cell, Run]]:
+    by_id = {run.id: run for run in runs}
+    return [(cell, by_id[cell.plan.id]) for cell in cells if cell.plan.id in by_id]
 
 
 def run_study(
     workspace: Workspace, dataset: Dataset, study: Study, progress: Progress = silent
 ) -> list[tuple[Cell, Run]]:
     """Train what is missing, so a stopped study goes on where it was."""
-    cells, runs = plan_study(dataset, study), []
+    cells, runs = plan_study(dataset, study, {run.id for run in workspace.runs(dataset)}), []
     save_study(workspace, study)
     for n, cell in enumerate(cells):
 

@@ -9,6 +9,7 @@ from recsys_core.evaluation import protocols
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.intervals import share_interval
 from recsys_core.evaluation.metrics import per_owner
+from recsys_core.evaluation.tradeoff import recall_samples
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.studies import Cell, Study
 
@@ -43,6 +44,8 @@ def _values(run: Run, measure: str, metric: str, k: int) -> dict[str | None, np.
     stage = run.dataset.test
     if measure == "accuracy":
         return {None: protocols.overall(stage, run.ranks, metric, k).values}
+    if measure == "tail":
+        return {name: sample.values for name, sample in recall_samples(stage, run.ranks).items()}
     arrays = take_measure(run, measure)
     if measure == "sampled":
         # Each target is ranked alone, so both protocols score single targets and then average for each user.
@@ -73,3 +76,15 @@ def study_table(study: Study, done: list[tuple[Cell, Run]], metric: str = "ndcg"
         means = [values.mean() if len(values) else np.nan for values in samples]
         rows.append((*key, *share_interval(np.mean(samples, axis=0)), min(means), max(means), len(samples)))
     return pd.DataFrame(rows, columns=["series", "level", "value", "low", "high", "least", "most", "seeds"])
+
+
+def published_table(study: Study) -> pd.DataFrame:
+    """The paper's values in the form of `study_table`."""
+    assert study.paper
+    levels = study.paper.levels or next(iter(study.vary.values()), [""])
+    rows = [
+        (series, str(level), value, value, value, 1)
+        for series, values in study.paper.values.items()
+        for level, value in zip(levels, values, strict=False)
+    ]
+    return pd.DataFrame(rows, columns=["series", "level", "value", "low", "high", "seeds"])

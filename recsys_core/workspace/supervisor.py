@@ -6,21 +6,22 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import psutil
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.workspace import tasks
-from recsys_core.workspace.explaining import Explanation
+from recsys_core.workspace.dataset_store import DEMO
 from recsys_core.workspace.jobs import Job, Lane, Priority, Queue
+from recsys_core.workspace.questions import QUESTIONS
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.run_files import Tuning
-from recsys_core.workspace.workspace import DEMO, Workspace
+from recsys_core.workspace.workspace import Workspace
 
 DEMO_MODELS = ("item-knn", "ease", "ials", "bpr", "lightgcn", "sgl", "simgcl")
 """Quickest first."""
@@ -109,7 +110,7 @@ class Supervisor:
         plan = plan_run(dataset, model, seed, tuning)
         if any(run.id == plan.id for run in self.workspace.runs(dataset)):
             return None
-        job = tasks.training_job(dataset.name, name, plan.label, plan.changed, seed, tuning=tuning)
+        job = tasks.training_job(dataset.name, name, plan.label, plan.changed, seed, tuning=tuning, run=plan.id)
         if (earlier := self.queue.get(job.id)) and earlier.state == "failed":
             self.queue.cancel(job.id)
         return self.queue.submit(job)
@@ -119,29 +120,30 @@ class Supervisor:
         lacking = [run for run in runs if run.can_score and not run.has_within_ranks(buckets)]
         return [self.queue.submit(tasks.rescoring_job(run, buckets)) for run in lacking]
 
-    def project(self, run: Run, method: str) -> Job:
+    def project(self, run: Run, method: str, kind: str = "item") -> Job:
         if method == "umap" and (warm_up := self.queue.get(tasks.WARM_UP.id)) and warm_up.after:
             self.queue.save(warm_up.model_copy(update={"after": ""}))
-        return self.queue.submit(tasks.map_job(run, method))
+        return self.queue.submit(tasks.map_job(run, method, kind))
 
     def cancel_jobs_of(self, dataset: str, run: str | None = None) -> None:
         for job in self.queue.jobs():
             if job.dataset == dataset and run in (None, job.arguments.get("run")):
                 self.queue.cancel(job.id)
 
-    def explain(self, run: Run, user: str, item: str) -> Explanation:
-        return Explanation.model_validate(self._ask(run, user=user, item=item))
+    def ask(self, subject: Run | Dataset, question: str, **arguments: Any) -> Any:
+        """One of the scorer's `QUESTIONS`. A run's answers are remembered."""
+        if isinstance(subject, Dataset):
+            return self._ask(question, None, subject.name, arguments)
+        asking = partial(self._ask, question, subject.id, subject.info.dataset, arguments)
+        return subject.remember((question, json.dumps(arguments)), asking)
 
-    def search(self, run: Run, query: str) -> pd.DataFrame:
-        return pd.DataFrame(self._ask(run, query=query))
-
-    def _ask(self, run: Run, **question: str) -> Any:
+    def _ask(self, question: str, *details: Any) -> Any:
         with self._asking:
             scorer = self.wake("scorer")
             assert scorer.stdin and scorer.stdout
             with suppress(OSError):
-                print(json.dumps({"run": run.id, **question}), file=scorer.stdin, flush=True)
+                print(json.dumps([question, *details]), file=scorer.stdin, flush=True)
             reply = json.loads(scorer.stdout.readline() or '{"error": "The scorer stopped. Ask again."}')
         if "error" in reply:
             raise TailscopeError(reply["error"])
-        return reply["answer"]
+        return QUESTIONS[question].from_json(reply["answer"])

@@ -6,7 +6,7 @@ from typing import Any
 from recsys_core.embeddings.projections import METHOD_NAMES, warm_up_umap
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.progress import Progress, Update
-from recsys_core.workspace.jobs import Job, Priority, Queue
+from recsys_core.workspace.jobs import Job, Lane, Priority, Queue
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.run_files import Tuning, default_buckets
 from recsys_core.workspace.storage import short_digest
@@ -23,6 +23,7 @@ def training_job(
     seed: int = 0,
     priority: Priority = Priority.ASKED_FOR,
     tuning: Tuning | None = None,
+    run: str = "",
 ) -> Job:
     arguments = {
         "dataset": dataset,
@@ -31,27 +32,52 @@ def training_job(
         "seed": seed,
         "tuning": tuning and tuning.model_dump(),
     }
-    about: dict[str, Any] = {"label": label, "dataset": dataset, "priority": priority}
+    about: dict[str, Any] = {"label": label, "dataset": dataset, "priority": priority, "makes": run}
     return Job(id=short_digest(arguments), lane="trainer", task="train", arguments=arguments, **about)
 
 
+def _run_job(run: Run, task: str, label: str, lane: Lane = "scorer", **arguments: Any) -> Job:
+    arguments["run"] = run.id
+    return Job(
+        id=short_digest(task, arguments),
+        lane=lane,
+        task=task,
+        arguments=arguments,
+        label=label,
+        dataset=run.info.dataset,
+    )
+
+
 def rescoring_job(run: Run, buckets: Buckets, priority: Priority = Priority.ASKED_FOR) -> Job:
-    arguments = {"run": run.id, "edges": list(buckets.edges)}
-    about: dict[str, Any] = {"label": f"{run.label} within buckets", "dataset": run.info.dataset, "priority": priority}
-    return Job(id=short_digest(arguments), lane="scorer", task="rescore", arguments=arguments, **about)
+    job = _run_job(run, "rescore", f"{run.label} within buckets", edges=list(buckets.edges))
+    return job.model_copy(update={"priority": priority})
 
 
 def measuring_job(run: Run, measure: str) -> Job:
-    arguments = {"run": run.id, "measure": measure}
-    about: dict[str, Any] = {"label": f"Measuring {run.label}", "dataset": run.info.dataset}
-    return Job(id=short_digest(arguments), lane="scorer", task="measure", arguments=arguments, **about)
+    return _run_job(run, "measure", f"Measuring {run.label}", measure=measure)
 
 
-def map_job(run: Run, method: str) -> Job:
-    arguments = {"run": run.id, "method": method}
-    about: dict[str, Any] = {"label": f"{METHOD_NAMES[method]} of {run.label}", "dataset": run.info.dataset}
-    after = WARM_UP.id if method == "umap" else ""
-    return Job(id=short_digest(arguments), lane="projector", task="map", arguments=arguments, after=after, **about)
+def tracing_job(run: Run) -> Job:
+    return _run_job(run, "trace", f"The trade-off of {run.label}")
+
+
+def deletion_job(run: Run) -> Job:
+    return _run_job(run, "delete", f"The deletion test of {run.label}")
+
+
+def vectors_job(run: Run) -> Job:
+    return _run_job(run, "vectors", f"Vectors from the weights of {run.label}", "projector")
+
+
+def reranking_job(run: Run, penalty: float, blend: float | None) -> Job:
+    from recsys_core.workspace.reranking import plan_reranked
+
+    return _run_job(run, "rerank", plan_reranked(run, penalty, blend).label, "trainer", penalty=penalty, blend=blend)
+
+
+def map_job(run: Run, method: str, kind: str = "item") -> Job:
+    job = _run_job(run, "map", f"{METHOD_NAMES[method]} of {run.label}", "projector", method=method, kind=kind)
+    return job.model_copy(update={"after": WARM_UP.id if method == "umap" else ""})
 
 
 def _train(
@@ -77,9 +103,29 @@ def _measure(workspace: Workspace, progress: Progress, run: str, measure: str) -
     take_measure(workspace.run(run), measure)
 
 
-def _map(workspace: Workspace, progress: Progress, run: str, method: str) -> None:
+def _trace(workspace: Workspace, progress: Progress, run: str) -> None:
+    from recsys_core.workspace.tradeoff import traced
+
+    traced(workspace.run(run), progress)
+
+
+def _rerank(workspace: Workspace, progress: Progress, run: str, penalty: float, blend: float | None) -> None:
+    workspace.rerank(run, penalty, blend, progress)
+
+
+def _delete(workspace: Workspace, progress: Progress, run: str) -> None:
+    from recsys_core.workspace.what_if import flips
+
+    flips(workspace.run(run), progress)
+
+
+def _vectors(workspace: Workspace, progress: Progress, run: str) -> None:
+    workspace.run(run).vectors()
+
+
+def _map(workspace: Workspace, progress: Progress, run: str, method: str, kind: str = "item") -> None:
     progress(Update("Laying out the map"))
-    workspace.run(run).map(method)
+    workspace.run(run).map(method, kind, progress)
 
 
 def _warm_up(workspace: Workspace, progress: Progress) -> None:
@@ -91,6 +137,10 @@ TASKS: dict[str, Callable[..., None]] = {
     "train": _train,
     "rescore": _rescore,
     "measure": _measure,
+    "trace": _trace,
+    "rerank": _rerank,
+    "delete": _delete,
+    "vectors": _vectors,
     "map": _map,
     "warm_up": _warm_up,
 }

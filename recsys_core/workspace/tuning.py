@@ -8,6 +8,7 @@ from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import TAIL_EDGE
 from recsys_core.evaluation.scoring import validator
+from recsys_core.evaluation.tradeoff import recall_measure
 from recsys_core.models.base import Model
 from recsys_core.models.settings import SettingInfo
 from recsys_core.progress import Point, Progress, Update
@@ -24,8 +25,10 @@ class _OutOfTime(Exception):
 
 def search_space(model: Model) -> list[SettingInfo]:
     """The settings that have a search range, and that the user has not set."""
-    fixed = model.requested.changed()
-    return [info for info in model.settings_class.describe() if info.search and info.name not in fixed]
+    fixed, values, settings = model.requested.changed(), model.requested.model_dump(), model.settings_class
+    return [
+        info for info in settings.describe() if info.search and info.name not in fixed and settings.offer(info, values)
+    ]
 
 
 def check_tunable(dataset: Dataset, model: Model) -> None:
@@ -53,6 +56,7 @@ def search(dataset: Dataset, model: Model, tuning: Tuning, seed: int, progress: 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     stage, space = dataset.validation, search_space(model)
     validate = validator(stage, TAIL_EDGE if tuning.target == "tail" else None)
+    recalls = recall_measure(stage)
     study = optuna.create_study(
         direction="maximize",
         sampler=optuna.samplers.TPESampler(seed=seed, n_startup_trials=6),
@@ -85,7 +89,7 @@ def search(dataset: Dataset, model: Model, tuning: Tuning, seed: int, progress: 
 
         try:
             report(Update("starting"))
-            candidate.fit(stage.history, Context(seed, report, validate_or_prune))
+            candidate.fit(stage.history, Context(seed, report, validate_or_prune, recalls))
             return Trial(settings=values(), state="complete", value=validate(candidate))
         except optuna.TrialPruned:
             return Trial(settings=values(), state="pruned", value=max(scores))

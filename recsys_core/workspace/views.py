@@ -1,46 +1,16 @@
-"""Tables for looking at one map, one item or one user."""
+"""Tables for looking at one item or one user."""
 
 import numpy as np
 import pandas as pd
 
-from recsys_core.datasets.dataset import Dataset
+from recsys_core.datasets.dataset import Dataset, holds
 from recsys_core.datasets.describing import describe_items
 from recsys_core.datasets.interactions import row_items
 from recsys_core.datasets.vocabulary import natural_times
-from recsys_core.embeddings.neighbours import nearest
-from recsys_core.embeddings.projections import METHOD_NAMES, Projection
 from recsys_core.evaluation import protocols
-from recsys_core.text import count
 from recsys_core.workspace.run import Run
 
-_MAP_CATEGORIES = 9
-
-
-def map_points(dataset: Dataset, items: np.ndarray, points: np.ndarray) -> pd.DataFrame:
-    about = {
-        "item": dataset.items["id"].array[items],
-        "title": dataset.titles.array[items],
-        "users": dataset.test.popularity[items],
-    }
-    return pd.DataFrame({"index": items, **about, "x": points[:, 0], "y": points[:, 1]}).dropna(subset="x")
-
-
-def main_categories(dataset: Dataset, other: str) -> np.ndarray:
-    """For each item, the rarest of the most common categories that it has, since that says most about it."""
-    membership, names = dataset.categories
-    common = membership[:, :_MAP_CATEGORIES].tocoo()
-    choice = np.full(len(dataset.items), -1)
-    np.maximum.at(choice, common.row, common.col)
-    return np.array([*names[:_MAP_CATEGORIES], other], dtype=object)[choice]
-
-
-def neighbours(run: Run, item: int, n: int = 12) -> pd.DataFrame:
-    items, values = nearest(run.points(), item, n, run.info.geometry)
-    return describe_items(run.dataset, items).assign(nearness=values, index=items)
-
-
-def marked_points(run: Run, projection: Projection, items: list[int]) -> pd.DataFrame:
-    return map_points(run.dataset, np.array(items), projection.locate(run.points(), np.array(items)))
+STARTS = ("A typical user", "Best served", "Worst served", "Tail lover", "Runs differ most")
 
 
 def history(dataset: Dataset, user: int) -> pd.DataFrame:
@@ -69,27 +39,46 @@ def user_list(run: Run, user: int, k: int) -> pd.DataFrame:
     return describe_items(run.dataset, items[places]).assign(rank=places + 1, hit=hit, fallback=fallback)
 
 
-def example_users(run: Run, k: int = 10) -> np.ndarray:
-    """Users in an order fit for browsing: those with a hit and a history of middling length come first."""
-    stage = run.dataset.test
+def example_users(runs: list[Run], start: str, k: int, tail_edge: int) -> np.ndarray:
+    """Users in an order fit for browsing, by one of the `STARTS`. Among equals, a middling history comes first."""
+    stage = runs[0].dataset.test
     users = stage.evaluated_users
     if not len(users):
         return np.arange(stage.history.n_users)
-    lengths = np.log(stage.history.activity[users])
-    missed = protocols.overall(stage, run.ranks, "hit_rate", k).values == 0
-    return np.asarray(users[np.lexsort((np.abs(lengths - np.median(lengths)), missed))])
+    activity = stage.history.activity[users]
+    accuracy = [protocols.overall(stage, run.ranks, "ndcg", k).values for run in runs[:2]]
+    orders = (
+        lambda: accuracy[0] == 0,
+        lambda: -accuracy[0],
+        # Missing ten items is worse than missing one.
+        lambda: accuracy[0] - 1e-6 * np.diff(stage.targets.indptr)[users],
+        lambda: (
+            -(stage.history.matrix @ (stage.history.popularity < tail_edge).astype(np.float32))[users] / (activity + 5)
+        ),
+        lambda: -np.abs(accuracy[0] - accuracy[-1]),
+    )
+    return np.asarray(
+        users[np.lexsort((np.abs(np.log(activity / np.median(activity))), orders[STARTS.index(start)]()))]
+    )
 
 
-def map_note(run: Run, projection: Projection, asked_for: str) -> str:
-    placeable = int(run.points().any(axis=1).sum())
-    notes = ["The sizes of clusters and of the gaps between them mean nothing."] * (projection.method != "pca")
-    if projection.method != asked_for:
-        notes.append(f"There are too few distinct vectors for {METHOD_NAMES[asked_for]}, so this is PCA.")
-    if len(projection.items) < placeable:
-        notes.append(
-            f"The map is a sample of {len(projection.items):,} of {placeable:,} items, drawn across all levels of "
-            "popularity. A marked item outside it sits among its nearest."
-        )
-    if unplaced := len(run.dataset.items) - placeable:
-        notes.append(f"Not placed, for lack of a vector: {count(unplaced, 'item')}.")
-    return " ".join(notes)
+def receivers(run: Run, item: int, k: int) -> pd.DataFrame:
+    """The users whose top `k` holds the item, with its `rank`. Those for whom it was a `hit` come first."""
+    users, places = np.nonzero(run.read_lists("items")[:, :k] == item)
+    hits = holds(run.dataset.test.targets, users, np.full(len(users), item))
+    table = pd.DataFrame({"user": run.dataset.users["id"].array[users], "rank": places + 1, "hit": hits})
+    return table.sort_values(["hit", "rank"], ascending=[False, True], kind="stable")
+
+
+def movements(changed: pd.DataFrame, k: int) -> pd.Series:
+    """In words, for the rows of `Run.what_if`."""
+
+    def moved(now: float, was: float) -> str:
+        if not now <= k:
+            return f"left, from {was:.0f}"
+        if not was <= k:
+            return "new" if np.isnan(was) else f"new, from {was:,.0f}"
+        return "" if now == was else f"{'▲' if now < was else '▼'} {abs(now - was):.0f}"
+
+    ranks = changed[["rank", "was"]].astype(float).to_numpy()
+    return pd.Series([moved(now, was) for now, was in ranks], changed.index, dtype="str")

@@ -14,6 +14,7 @@ from typing import Any, NoReturn, TextIO, cast
 
 from recsys_core.errors import TailscopeError
 from recsys_core.progress import Update
+from recsys_core.workspace import questions
 from recsys_core.workspace.jobs import Job, Lane, Priority, Queue
 from recsys_core.workspace.tasks import TASKS
 from recsys_core.workspace.workspace import Workspace
@@ -112,16 +113,13 @@ class Worker:
     def answer(self, replies: TextIO) -> NoReturn:
         try:
             for line in sys.stdin:
-                print(json.dumps(self._reply(json.loads(line))), file=replies, flush=True)
+                print(json.dumps(self._reply(*json.loads(line))), file=replies, flush=True)
         finally:
             self.leave()
 
-    def _reply(self, question: dict[str, str]) -> dict[str, Any]:
+    def _reply(self, *question: Any) -> dict[str, Any]:
         try:
-            run = self.workspace.run(question["run"])
-            if "query" in question:
-                return {"answer": run.search(question["query"]).to_dict("list")}
-            return {"answer": run.explain(question["user"], question["item"]).model_dump()}
+            return {"answer": questions.answer(self.workspace, *question)}
         except Exception as error:
             return {"error": _describe(error)}
 

@@ -1,167 +1,25 @@
 """The folder that holds datasets and runs. The pages, the command line and Python all work through it."""
 
 import os
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any
 
-from filelock import FileLock
-from platformdirs import user_data_path
-
-from recsys_core.datasets.dataset import Dataset, DatasetInfo
-from recsys_core.datasets.recipe import Recipe
+from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
-from recsys_core.progress import Progress, Update, silent
-from recsys_core.text import listed
-from recsys_core.workspace import dataset_files, run_files
+from recsys_core.progress import Progress, silent
+from recsys_core.workspace import run_files
+from recsys_core.workspace.dataset_store import DEMO, DatasetStore, scratch_folder, tidy_name
 from recsys_core.workspace.run import Run, runs_in
 from recsys_core.workspace.run_files import RunInfo, Tuning
-from recsys_core.workspace.storage import discard, read_record, short_digest, staging, write_record
+from recsys_core.workspace.storage import discard, staging, write_record
 
 if TYPE_CHECKING:
     from recsys_core.datasets.reading.sources import Source
     from recsys_core.models.base import Model
 
-DEMO = "demo"
-_LONGEST_NAME = 100
 
-
-class Workspace:
-    """Readers and models are imported where they are used, so that looking at results starts quickly."""
-
-    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
-        chosen = home or os.environ.get("TAILSCOPE_HOME") or user_data_path("tailscope", appauthor=False)
-        self.home = Path(chosen).expanduser().resolve()
-
-    def __repr__(self) -> str:
-        return f"<Workspace {self.home}>"
-
-    # Datasets
-
-    def dataset_names(self) -> list[str]:
-        return [DEMO, *sorted(info.name for info in self.dataset_infos() if info.name != DEMO)]
-
-    def dataset_infos(self) -> list[DatasetInfo]:
-        """Of those that can be opened. Asking for any other by name says what is wrong with it."""
-        infos = []
-        for path in self.home.glob(f"datasets/*/{dataset_files.INFO_FILE}"):
-            try:
-                infos.append(read_record(path, DatasetInfo))
-            except TailscopeError:
-                continue
-        return sorted(infos, key=lambda info: info.name)
-
-    def dataset(self, name: "str | Dataset") -> Dataset:
-        name = name.name if isinstance(name, Dataset) else name
-        if name == DEMO and not self._folder(DEMO).exists():
-            from recsys_core.datasets.demo import build_demo
-
-            with staging(self.home), FileLock(self.home / "demo.lock"):
-                if not self._folder(DEMO).exists():
-                    self._store(build_demo(DEMO))
-        return dataset_files.read_dataset(self._existing(name))
-
-    def add(
-        self,
-        name: str,
-        log: "Source",
-        *,
-        items: "Source | list[Source] | None" = None,
-        users: "Source | list[Source] | None" = None,
-        test: "Source | None" = None,
-        validation: "Source | None" = None,
-        like: str | None = None,
-        progress: Progress = silent,
-        **options: Any,
-    ) -> Dataset:
-        """Add a file, a data frame or a sparse matrix. `options` are those of `tailscope add`, with underscores."""
-        name = self.check_new_name(name)
-        recipe = (self.dataset(like).info.recipe.reusable() if like else Recipe()).with_options(**options)
-        tables = [given if isinstance(given, list) else [] if given is None else [given] for given in (items, users)]
-        dataset = self._build(name, recipe, progress, log, *tables, validation, test, named=options.get("role", {}))
-        dataset.check_event_types(options.get("event_weight", {}))
-        return self.save(dataset)
-
-    def fetch(self, known: str, name: str | None = None, progress: Progress = silent) -> Dataset:
-        """Download a dataset of the catalogue from its publisher, and add it."""
-        from recsys_core.datasets.catalogue import known_dataset
-
-        entry = known_dataset(known)
-        name, folder = self.check_new_name(name or known), self.home / "downloads" / entry.name
-        files = entry.download(folder, progress)
-        items = [files["items"]] if "items" in files else []
-        try:
-            dataset = self._build(
-                name, Recipe(**entry.options), progress, files["log"], items, [], None, files.get("test")
-            )
-            entry.check(dataset.info.ledger)
-        except TailscopeError as error:
-            raise TailscopeError(f"{error} Nothing was added. To download it anew, delete {folder}.") from None
-        dataset.info.credit = f"{entry.title}: {entry.credit}. {entry.terms}"
-        self.save(dataset)
-        shutil.rmtree(folder, ignore_errors=True)
-        return self.dataset(name)
-
-    def _build(
-        self, name: str, recipe: Recipe, progress: Progress, log: "Source", *others: Any, named: Sequence[str] = ()
-    ) -> Dataset:
-        from recsys_core.datasets.building import build_dataset
-        from recsys_core.datasets.reading.sources import open_sources
-
-        progress(Update("Opening the files"))
-        with _scratch() as scratch:
-            sources = open_sources(log, recipe, scratch, *others)
-            sources.check_columns_exist(named)
-            return build_dataset(name, sources, recipe, progress)
-
-    def check_new_name(self, name: str) -> str:
-        name = _tidy_name(name)
-        if name == DEMO or self._folder(name).exists():
-            raise TailscopeError(f"There is already a dataset called {name}. Choose another name, or remove it first.")
-        return name
-
-    def save(self, dataset: Dataset) -> Dataset:
-        self.check_new_name(dataset.name)
-        self._store(dataset)
-        return dataset
-
-    def _store(self, dataset: Dataset) -> None:
-        with staging(self.home) as draft:
-            dataset_files.write_dataset(draft, dataset)
-            target = self._folder(dataset.name)
-            target.parent.mkdir(exist_ok=True)
-            with self._lock():
-                if target.exists():
-                    raise TailscopeError(f"There is already a dataset called {dataset.name}.")
-                draft.rename(target)
-
-    def remove_dataset(self, name: str) -> None:
-        """With all its runs. The demo comes back, without runs, when it is next used."""
-        discard(self.home, self._existing(name))
-
-    def export(self, dataset: "str | Dataset", folder: str | os.PathLike[str]) -> dict[str, int]:
-        from recsys_core.workspace.exporting import export_split
-
-        return export_split(self.dataset(dataset), Path(folder))
-
-    def _folder(self, name: str) -> Path:
-        """Named by a digest, so that a dataset's name never becomes a path."""
-        return self.home / "datasets" / short_digest(name)
-
-    def _existing(self, name: str) -> Path:
-        if not self._folder(name).exists():
-            raise TailscopeError(f"There is no dataset called {name!r}. Choose {listed(self.dataset_names(), 'or')}.")
-        return self._folder(name)
-
-    def _lock(self) -> FileLock:
-        return FileLock(self.home / "workspace.lock")
-
-    # Runs
-
+class Workspace(DatasetStore):
     def runs(self, dataset: "str | Dataset | None" = None) -> list[Run]:
         name = dataset.name if isinstance(dataset, Dataset) else dataset
         if name is None:
@@ -222,6 +80,19 @@ class Workspace:
             fit = tuning.tune_run if info.tuning else fitting.fit_run
             return self._publish(fit(data, model, info, draft, progress), draft)
 
+    def rerank(
+        self, run: str | Run, penalty: float = 0, blend: float | None = None, progress: Progress = silent
+    ) -> Run:
+        """A run with another's scores less `penalty` x ln(1 + the item's users). ProtoCF also takes a `blend`."""
+        from recsys_core.workspace.reranking import plan_reranked, rerank_run
+
+        parent = self.run(run) if isinstance(run, str) else run
+        info = plan_reranked(parent, penalty, blend)
+        if (folder := parent.folder.with_name(info.id)).exists():
+            return Run(folder)
+        with staging(self.home) as draft:
+            return self._publish(rerank_run(parent, info, draft, progress), draft)
+
     def missing_baselines(self, dataset: "str | Dataset", refit: bool = True) -> list[str]:
         data = self.dataset(dataset)
         wanted = {"popularity": True, "trending": data.has_times, "buy-again": data.info.recipe.repeats}
@@ -246,9 +117,9 @@ class Workspace:
         """Make a run from another system's `user,item,rank` or `user,item,score` table."""
         from recsys_core.workspace.importing import import_run
 
-        data, name = self.dataset(dataset), _tidy_name(name)
+        data, name = self.dataset(dataset), tidy_name(name)
         vectors = {kind: given for kind, given in (("item", item_vectors), ("user", user_vectors)) if given is not None}
-        with staging(self.home) as draft, _scratch() as scratch:
+        with staging(self.home) as draft, scratch_folder() as scratch:
             return self._publish(import_run(data, name, lists, columns or {}, vectors, draft, scratch), draft)
 
     def load_run(self, archive: str | os.PathLike[str] | IO[bytes]) -> Run:
@@ -257,7 +128,8 @@ class Workspace:
 
         with staging(self.home) as draft:
             info = unpack_run(Path(archive) if isinstance(archive, str | os.PathLike) else archive, draft)
-            self.dataset(DEMO)
+            if info.dataset == DEMO:
+                self.dataset(DEMO)
             homes = [other.name for other in self.dataset_infos() if other.digest == info.dataset_digest]
             if not homes:
                 raise TailscopeError(
@@ -287,7 +159,7 @@ class Workspace:
         return Run(target)
 
     def rename_run(self, reference: str, label: str) -> Run:
-        label = _tidy_name(label)
+        label = tidy_name(label)
         with self._lock():
             run = self.run(reference)
             if any(other.label == label and other.id != run.id for other in self.runs(run.info.dataset)):
@@ -298,16 +170,3 @@ class Workspace:
 
     def remove_run(self, reference: str) -> None:
         discard(self.home, self.run_folder(reference))
-
-
-def _tidy_name(name: str) -> str:
-    name = " ".join(name.split())
-    if not 0 < len(name) <= _LONGEST_NAME or not name.isprintable():
-        raise TailscopeError(f"A name needs 1 to {_LONGEST_NAME} printable characters.")
-    return name
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="tailscope-") as folder:
-        yield Path(folder)

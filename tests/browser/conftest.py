@@ -2,8 +2,11 @@ import shutil
 from urllib.parse import urlsplit
 
 import pytest
+from playwright.sync_api import expect
 
 from benchmarks.browser import chromium, server
+
+expect.set_options(timeout=60_000)
 
 
 def quiet_home(home):

@@ -3,7 +3,6 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
-from urllib.parse import urlencode
 
 import pandas as pd
 import psutil
@@ -14,34 +13,21 @@ from benchmarks.browser import choose, fill, open_page, server, settle, upload
 from recsys_core import Workspace
 from recsys_core.resources import app_folder
 from recsys_core.ui.compare_tabs import TABS
+from recsys_core.workspace.studies import find_study, save_study
 from tests.browser.conftest import quiet_home
+from tests.browser.steps import click_cell, pixel_of, traces, visit
 from tests.logs import frame, planted_items, planted_log
 from tests.test_jobs import eventually
 
-expect.set_options(timeout=60_000)
-PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "explain", "studies"]
+PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "long_tail", "explain", "studies"]
 TAB_PAGES = [
     *(("compare", {"view": view}) for view in list(TABS)[1:]),
     *(("data", {"tab": tab}) for tab in ("Ledger and split", "Public datasets")),
+    ("self_supervision", {"tab": "What it does to the space"}),
+    ("explain", {"question": "From an item"}),
+    ("embeddings", {"show": "Both", "colour": "Cluster", "trust": "true"}),
     *(("models", {"tab": tab}) for tab in ("Runs", "Import or load")),
 ]
-
-
-def visit(page, address, path="", **query):
-    page.goto(f"{address}/{path}?{urlencode(query, doseq=True)}")
-    settle(page, 0)
-    assert not page.locator("[data-testid=stException], [data-testid=stAlertContentError]").all_inner_texts()
-
-
-def traces(page, n=0):
-    return page.locator(".js-plotly-plot").nth(n).evaluate("chart => chart.data.map(trace => trace.name)")
-
-
-def click_cell(page, table, row, x=150):
-    """Tables are drawn on a canvas."""
-    canvas = page.get_by_test_id("stDataFrame").nth(table).locator(".dvn-scroller")
-    canvas.hover(position={"x": x, "y": 50 + 30 * row})
-    canvas.click(position={"x": x, "y": 50 + 30 * row}, delay=50)
 
 
 def test_upload_train_compare_map_and_explain(page, address, write):
@@ -91,8 +77,8 @@ def test_upload_train_compare_map_and_explain(page, address, write):
 def test_every_page_opens_from_a_link_full_or_empty(dataset, page, address):
     for path, query in [*((path, {}) for path in PAGES), *(TAB_PAGES if dataset == "planted" else [])]:
         visit(page, address, path, dataset=dataset, **query)
-    visit(page, address, "self_supervision", dataset=dataset)
-    expected = "Each run minus lightgcn" if dataset == "planted" else "Train lightgcn, sgl and simgcl"
+    visit(page, address, "self_supervision", dataset=dataset, tab="Compose a recipe")
+    expected = "Each run minus lightgcn" if dataset == "planted" else "Train lightgcn and simgcl"
     expect(page.get_by_text(expected)).to_be_visible()
 
 
@@ -168,6 +154,7 @@ def test_users_text_stays_text(page, address, home):
         ("data", {}),
         ("compare", {"view": "By user", "group": "country"}),
         ("embeddings", {"colour": "Category"}),
+        ("self_supervision", {"kind": "Sequence"}),
         ("explain", {}),
     ]:
         visit(page, address, path, dataset=evil, **query)
@@ -213,6 +200,8 @@ def test_the_built_wheel_serves_its_pages(page, tmp_path, monkeypatch):
     where = [sys.executable, "-c", "from recsys_core.resources import app_folder; print(app_folder())"]
     assert subprocess.check_output(where, cwd=tmp_path, text=True).startswith(str(tmp_path))
     with server(quiet_home(tmp_path / "home"), cwd=tmp_path) as (address, _):
+        visit(page, address, "explain", question="Why not?", user="1", item="1")
+        expect(page.get_by_text("Toy Story (1995) is")).to_be_visible()
         visit(page, address, "data")
         expect(page.get_by_text("The long tail: users of each item")).to_be_visible()
         visit(page, address, "data", tab="Public datasets")
@@ -243,3 +232,65 @@ def test_lists_are_imported_from_the_page(page, address, home, write):
     page.get_by_role("link", name="Compare it").click()
     expect(page.get_by_text("production is at a disadvantage")).to_be_visible()
     expect(page.get_by_text("can score again: production")).to_be_visible()
+
+
+def test_a_lasso_is_described_and_shows_in_both_maps(page, address, home):
+    dataset = Workspace(home).dataset("planted")
+    visit(page, address, "embeddings", dataset="planted", run="lightgcn", beside="ease", mouse="Lassos")
+    expect(page.get_by_text("The items of ease, by PCA")).to_be_visible()
+    settle(page)
+    x, y = pixel_of(page, dataset.index("item", "Jazz-3"))
+    page.mouse.move(x - 12, y - 12)
+    page.mouse.down()
+    for corner in ((x + 12, y - 12), (x + 12, y + 12), (x - 12, y + 12), (x - 12, y - 12)):
+        page.mouse.move(*corner, steps=4)
+    page.mouse.up()
+    expect(page.get_by_text("This region holds")).to_be_visible()
+    settle(page)
+    chosen = (
+        page.locator(".js-plotly-plot")
+        .nth(1)
+        .evaluate("({data: [dots]}) => dots.selectedpoints.map(n => dots.customdata[n])")
+    )
+    assert dataset.index("item", "Jazz-3") in chosen
+    assert len(chosen) < 70
+
+
+def test_a_click_on_the_map_leads_to_an_explanation_and_on_to_a_what_if(page, address, home):
+    run = Workspace(home).run("planted/ials")
+    visit(page, address, "embeddings", dataset="planted", run="ials", user="Jazz-fan0")
+    page.mouse.move(*(pixel := pixel_of(page, run.dataset.index("item", "Opera-5"))))
+    page.mouse.click(*pixel, delay=100)
+    expect(page.get_by_text("Nearest to Opera record")).to_be_visible()
+    page.get_by_role("link", name="Why, or why not").click()
+    expect(page.get_by_text("short of place 10")).to_be_visible()
+    page.get_by_role("tab", name="What if?").click()
+    settle(page)
+    last = run.recommend(10, "Jazz-fan0")["item"][9]
+    choose(page, "What would it take to drop", last.replace("-", " record ") + " ·")
+    expect(page.get_by_text("checked by scoring again")).to_be_visible()
+    page.get_by_role("button", name="Try it above").click()
+    expect(page.get_by_text("of the top 10 left it")).to_be_visible()
+    page.get_by_role("tab", name="Can I trust this?").click()
+    expect(page.get_by_text("The deletion test of ials", exact=True)).to_be_visible()
+
+
+def test_a_study_of_recipes_fills_its_heat_map(page, address, home):
+    study = find_study("graph-losses").model_copy(update={"title": "Quick", "base": {"steps": 5}})
+    save_study(Workspace(home), study)
+    visit(page, address, "self_supervision", dataset="planted", tab="What it gains", study="Quick")
+    page.get_by_role("button", name="Train 4 runs").click()
+    expect(page.get_by_role("button", name="Add a seed")).to_be_visible()
+    settle(page)
+    cells = page.locator(".js-plotly-plot").evaluate("chart => chart.data[0].text")
+    assert (len(cells), "…" in str(cells)) == (4, False)
+
+
+def test_a_budget_is_spent_and_saved_as_a_run(page, address, home):
+    workspace = Workspace(home)
+    workspace.rename_run(workspace.train("planted", "protocf", base_steps=9, steps=9, width=8).id, "protocf")
+    visit(page, address, "long_tail", dataset="planted", tab="The trade-off")
+    page.get_by_role("button", name="Save it as a run").click()
+    eventually(lambda: any(run.info.parent for run in workspace.runs("planted")))
+    visit(page, address, "long_tail", dataset="planted", tab="One tail item")
+    expect(page.get_by_text("The groups that it attends to most")).to_be_visible()

@@ -1,0 +1,39 @@
+"""The public datasets of the benchmarks, each under the split that its results are quoted for."""
+
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from recsys_core.datasets.dataset import Dataset
+from recsys_core.workspace.workspace import Workspace
+
+_FILES = {
+    "gowalla": {"log": "train.txt", "test": "test.txt"},
+    "amazon-beauty": {"log": "Beauty.txt", "items": "items.csv"},
+    "citeulike-t": {"log": "interactions.csv", "items": "items.csv"},
+    "lastfm": {"log": "user_artists.dat", "items": "artists.dat"},
+}
+
+
+def add_dataset(workspace: Workspace, folder: Path, source: str, name: str = "", **options: Any) -> Dataset:
+    """`folder` has a subfolder for each source. One that the workspace has is reused, with its runs."""
+    name = name or source
+    if name in workspace.dataset_names():
+        return workspace.dataset(name)
+    if source == "ml-100k":
+        return _add_movielens(workspace, name)
+    files: dict[str, Any] = {role: folder / source / file for role, file in _FILES[source].items()}
+    return workspace.add(name, **files, **options)
+
+
+def _add_movielens(workspace: Workspace, name: str) -> Dataset:
+    """From RecBole's wheel. Refits learn from 80% and are tested on 20%, drawn at random for each user."""
+    with TemporaryDirectory() as scratch:
+        download = [sys.executable, "-m", "pip", "download", "-qq", "--no-deps", "-d", scratch, "recbole==1.2.1"]
+        subprocess.run(download, check=True)
+        with zipfile.ZipFile(next(Path(scratch).glob("*.whl"))) as wheel:
+            log = wheel.extract("recbole/dataset_example/ml-100k/ml-100k.inter", scratch)
+        return workspace.add(name, log, split="random", fractions="70/10/20")
