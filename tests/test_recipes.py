@@ -15,7 +15,7 @@ from recsys_core.workspace import spaces, studies, survey
 from recsys_core.workspace.gains import gains
 from tests.logs import planted_items, planted_log
 
-SHORT = {"steps": 4, "width": 8}
+SHORT = {"steps": 5, "width": 8}
 POINTS = [(backbone, task) for backbone in BACKBONES for task in tasks_for(backbone)]
 
 

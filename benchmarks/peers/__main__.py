@@ -17,7 +17,6 @@ from platformdirs import user_cache_path
 from benchmarks.datasets import add_dataset
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.workspace.run import Run
-from recsys_core.workspace.run_files import Tuning
 from recsys_core.workspace.workspace import Workspace
 
 _CLASSIC = ("classic", "implicit==0.7.3 irspack==0.5.2 cornac==3.0.1")
@@ -31,6 +30,8 @@ PEERS = {
     "neumf": ["recbole"],
     "lightgcn": ["recbole"],
 }
+TUNED = ("ials", "ease", "bpr")
+"""Our other models run at their defaults, and choose only their steps on validation."""
 
 
 def interpreter(peer: str) -> Path:
@@ -64,7 +65,7 @@ def main(models: list[str]) -> None:
     print("| Model | Peers | Ours | Ours over the best peer |\n|---|---|---|---|")
     for model in models:
         theirs = {peer: peer_run(workspace, dataset, peer, model).evaluate()["ndcg"] for peer in PEERS[model]}
-        ours = workspace.train(dataset, model, tune=Tuning(trials=20, minutes=3)).evaluate()["ndcg"]
+        ours = workspace.train(dataset, model, tune=20 if model in TUNED else None).evaluate()["ndcg"]
         figures = ", ".join(f"{peer} {value:.4f}" for peer, value in theirs.items())
         print(f"| `{model}` | {figures} | {ours:.4f} | {ours / max(theirs.values()) - 1:+.1%} |", flush=True)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-from plotly.colors import hex_to_rgb
 
 from recsys_core.charts.style import ACCENT, GREY, PALETTE, WARM, error_bars, figure, row_axis, text, texts
 from recsys_core.text import count
@@ -73,34 +73,41 @@ def contributions(explanation: Explanation, against: bool = False) -> go.Figure:
 
 
 def flow(links: list[tuple[Contribution, Contribution]], kind: str) -> go.Figure:
-    sources = list({source.item: source.title for source, _ in links}.items())
-    listed = list({end.item: f"{end.value:.0f}. {end.title}" for _, end in links}.items())
-    starts = [[id for id, _ in sources].index(source.item) for source, _ in links]
-    ends = [len(sources) + [id for id, _ in listed].index(end.item) for _, end in links]
-    colours = [PALETTE[n % len(PALETTE)] for n in range(len(sources))]
-    faded = [f"rgba{(*hex_to_rgb(colours[n]), 0.3)}" for n in starts]
-    diagram = go.Sankey(
-        node={
-            "label": texts((title for _, title in sources + listed), 46),
-            "color": colours + [GREY] * len(listed),
-            "pad": 12,
-            "thickness": 10,
-            "line": {"width": 0},
-            "hoverinfo": "none",
-        },
-        link={
-            "source": starts,
-            "target": ends,
-            "value": [source.value for source, _ in links],
-            "color": faded,
-            "hovertemplate": "%{value:.0%}<extra></extra>",
-        },
-        textfont={"size": 12, "shadow": "none"},
+    """Bands from history items on the left to the list on the right. Plotly's Sankey would write titles across them."""
+    table = pd.DataFrame(
+        [(source.item, source.title, source.value, end.title, end.value) for source, end in links],
+        columns=["item", "title", "share", "listed", "rank"],
     )
+    sources = table.groupby("item").agg(title=("title", "first"), order=("rank", "mean")).sort_values("order")
+    ends = table.groupby("rank")["listed"].first()
+    rows = max(len(sources), len(ends))
+    left, right = (pd.Series((np.arange(len(side)) + 0.5) * rows / len(side), side.index) for side in (sources, ends))
+    across = np.linspace(0, 1, 16)
+    bend, traces = across**2 * (3 - 2 * across), []
+    for link in table.itertuples():
+        line = {"color": PALETTE[sources.index.get_loc(link.item) % len(PALETTE)], "width": 1 + 14 * link.share}
+        y = left[link.item] + (right[link.rank] - left[link.item]) * bend
+        about = f"{text(link.title)}<br>{link.share:.0%} of the three for {text(link.listed)}"
+        traces.append(
+            go.Scatter(
+                x=across.tolist(), y=y.tolist(), mode="lines", line=line, opacity=0.5, hovertext=about, hoverinfo="text"
+            )
+        )
+    names = sources["title"], [f"{rank:.0f}. {title}" for rank, title in ends.items()]
+    for x, places, labels, side in zip((-0.02, 1.02), (left, right), names, ("left", "right"), strict=True):
+        traces.append(
+            go.Scatter(
+                x=[x] * len(places),
+                y=places.tolist(),
+                text=texts(labels, 44),
+                mode="text",
+                textposition=f"middle {side}",
+                hoverinfo="skip",
+            )
+        )
     title = "Which history items resemble the list" if kind == "similarity" else "From the history to the whole list"
-    return figure(
-        title, [diagram], {}, {}, 90 + 24 * max(len(sources), len(listed)), margin={"l": 0, "r": 0, "t": 40, "b": 12}
-    )
+    hidden = {"visible": False, "fixedrange": True}
+    return figure(title, traces, hidden | {"range": [-1, 2]}, hidden | {"range": [rows, 0]}, 60 + 22 * rows)
 
 
 def deletions(table: pd.DataFrame, label: str, k: int) -> go.Figure:

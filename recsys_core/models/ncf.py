@@ -6,14 +6,17 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
+from recsys_core.kernels import kernel
 from recsys_core.models.base import Card, Cost, Model, Size
 from recsys_core.models.folding import anchored, history_regression, mean_vectors
 from recsys_core.models.settings import Settings, balance_setting, setting, steps_setting
+from recsys_core.parallel import blocks
 from recsys_core.training.context import Context
 
 _FAMILY, _PAPER = "Neural CF", "He et al., WWW 2017"
 _DEPARTURES = "Large batches, an L2 penalty on the embeddings, and stopping on validation."
 _PAIRS_AT_ONCE = 8_192
+_TILE = 512
 
 
 class NcfSettings(Settings):
@@ -24,7 +27,7 @@ class NcfSettings(Settings):
     steps: int | None = steps_setting()
     batch_size: int = setting(4096, "Seen pairs in each step.", (1, 10_000_000))
     learning_rate: float = setting(0.01, "Adam's step size.", (1e-6, 1), (0.001, 0.03))
-    l2: float = setting(0.006, "Penalty on the embeddings of each sample.", (0, 10), (1e-4, 0.03))
+    l2: float = setting(0.02, "Penalty on the embeddings of each sample.", (0, 10), (1e-3, 0.1))
 
 
 class MlpSettings(NcfSettings):
@@ -66,16 +69,16 @@ class NcfModel(Model):
         scores = np.full((len(users), self.data.n_items), tables["bias"][0])
         if "gmf_users" in tables:
             scores += tables["gmf_users"][users] @ tables["gmf_items"].T
-        if "mlp_users" in tables:
-            depth = sum(name.startswith("weights") for name in tables)
-            for row, user in enumerate(users):
-                for start in range(0, self.data.n_items, _PAIRS_AT_ONCE):
-                    hidden = tables["mlp_items"][start : start + _PAIRS_AT_ONCE] + tables["mlp_users"][user]
-                    for layer in range(depth):
-                        hidden = (
-                            np.maximum(hidden, 0, out=hidden) @ tables[f"weights{layer}"] + tables[f"biases{layer}"]
-                        )
-                    scores[row, start : start + _PAIRS_AT_ONCE] += hidden[:, 0]
+        depth = sum(name.startswith("weights") for name in tables)
+        if depth == 1:
+            _add_one_layer(scores, tables["mlp_users"][users], tables["mlp_items"], tables["weights0"][:, 0].copy())
+            return scores + tables["biases0"]
+        for row, user in enumerate(users if "mlp_users" in tables else ()):
+            for items in blocks(self.data.n_items, _PAIRS_AT_ONCE):
+                hidden = tables["mlp_items"][items] + tables["mlp_users"][user]
+                for layer in range(depth):
+                    hidden = np.maximum(hidden, 0, out=hidden) @ tables[f"weights{layer}"] + tables[f"biases{layer}"]
+                scores[row, items] += hidden[:, 0]
         return scores
 
     @property
@@ -115,6 +118,20 @@ class NcfModel(Model):
             * (3e-10 if "mlp" in self.branches else 2e-11)
         )
         return Cost(training + ranking, 24 * widths * nodes + 40 * size.pairs)
+
+
+@kernel
+def _add_one_layer(scores: np.ndarray, users: np.ndarray, items: np.ndarray, weights: np.ndarray) -> None:
+    """With one hidden layer there is no matrix product to gain from, and fusing its passes is many times faster."""
+    for start in range(0, len(items), _TILE):
+        by_unit, sums = items[start : start + _TILE].T.copy(), np.zeros(min(_TILE, len(items) - start), np.float32)
+        for row in range(len(users)):
+            sums[:] = 0
+            for unit in range(len(weights)):
+                inputs, offset, weight = by_unit[unit], users[row, unit], weights[unit]
+                for n in range(len(sums)):
+                    sums[n] += weight * max(inputs[n] + offset, np.float32(0))
+            scores[row, start : start + _TILE] += sums
 
 
 class Gmf(NcfModel):

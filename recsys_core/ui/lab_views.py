@@ -41,13 +41,13 @@ def what_it_does(chosen: session.Selection) -> None:
         strength = st.slider("Strength", 0.0, 1.0, float(known[name].strength), 0.05, key=f"strength:{name}", width=200)
     with controls.row():
         user = dataset.users["id"].iloc[user_views.choose_user(st, dataset, user_views.middling_users(dataset))]
-        seed = st.session_state.get("draw", 0)
+        seed = st.session_state.get("draw", 1)
         st.button("Draw again", icon=":material/casino:", on_click=controls.set_state, kwargs={"draw": seed + 1})
     with st.spinner("Applying it"):
         preview = supervisor().ask(
             dataset, "augment", name=name, user=user, strength=strength, seed=seed, tail_edge=chosen.tail_edge
         )
-    finding(known[name].about, preview.sentence)
+    finding(known[name].describe(strength), preview.sentence)
     left, right = st.columns([6, 5], gap="medium")
     with left:
         if preview.edges:
@@ -155,7 +155,11 @@ def compose(chosen: session.Selection) -> None:
         model = composer(**settings)
         task, augmentation = TASKS[settings["task"]], all_augmentations()[settings["augmentation"]]
         level = f" at the {augmentation.level} level" if task.contrasts and settings["augmentation"] != NONE else ""
-        finding(f"{task.family}{level}.", task.about, augmentation.about * bool(level or task.only != (NONE,)))
+        finding(
+            f"{task.family}{level}.",
+            task.about,
+            augmentation.describe(settings.get("strength")) * bool(level or task.only != (NONE,)),
+        )
         if reason := obstacle(dataset, model):
             st.error(plain(reason))
         elif st.button(

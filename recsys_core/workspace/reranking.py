@@ -69,7 +69,7 @@ def rerank_run(parent: Run, info: RunInfo, folder: Path, progress: Progress) -> 
     return info
 
 
-def _validation_model(run: Run) -> "Model":
+def validation_model(run: Run) -> "Model":
     """A run whose settings follow from rules never had a validation stage, so it gets one here."""
     stage, path = run.dataset.validation, run.folder / run_files.VALIDATION_FILE
     if not run.refit:
@@ -107,7 +107,7 @@ def trace_tradeoff(run: Run, progress: Progress) -> dict[str, np.ndarray]:
         raise TailscopeError(
             f"No user of {dataset.name} has a history and a validation item, so nothing can be chosen."
         )
-    models: list[Any] = [_validation_model(run), run.model()]
+    models: list[Any] = [validation_model(run), run.model()]
     shown = evenly_spaced(len(dataset.test.evaluated_users), SHOWN_USERS)
     for n, (blend, penalties) in enumerate(sweeps):
         progress(Update("Ranking under each penalty and blend", n / len(sweeps)))

@@ -18,14 +18,14 @@ Change = TypeVar("Change", bound=Callable[[Any, Draw], Any])
 NONE = "none"
 BUILT_IN = {
     NONE: Augmentation(lambda value, draw: value, None, 0, "Both views are the data as it is."),
-    "mask": Augmentation(sequences.mask, "sequence", 0.3, "Hides this share of the items behind a mask token."),
-    "crop": Augmentation(sequences.crop, "sequence", 0.4, "Keeps one stretch, and cuts this share off its ends."),
-    "reorder": Augmentation(sequences.reorder, "sequence", 0.4, "Shuffles one stretch that is this share long."),
+    "mask": Augmentation(sequences.mask, "sequence", 0.3, "Hides {:.0%} of the items behind a mask token."),
+    "crop": Augmentation(sequences.crop, "sequence", 0.4, "Cuts {:.0%} off its ends, and keeps one stretch."),
+    "reorder": Augmentation(sequences.reorder, "sequence", 0.4, "Shuffles one stretch of {:.0%} of the items."),
     "substitute": Augmentation(
-        sequences.substitute, "sequence", 0.2, "Swaps this share of the items for their most correlated item."
+        sequences.substitute, "sequence", 0.2, "Swaps {:.0%} of the items for their most correlated item."
     ),
     "insert": Augmentation(
-        sequences.insert, "sequence", 0.4, "Puts the most correlated item before this share of the items."
+        sequences.insert, "sequence", 0.4, "Puts the most correlated item before {:.0%} of the items."
     ),
     "crop-mask-reorder": Augmentation(
         sequences.crop_mask_or_reorder, "sequence", 0.3, "Crops, masks or reorders, at random."
@@ -33,51 +33,49 @@ BUILT_IN = {
     "any-of-five": Augmentation(
         sequences.any_of_five, "sequence", 0.3, "Crops, masks, reorders, substitutes or inserts, at random."
     ),
-    "edge-dropout": Augmentation(graphs.drop_edges, "graph", 0.1, "Removes this share of the edges."),
+    "edge-dropout": Augmentation(graphs.drop_edges, "graph", 0.1, "Removes {:.0%} of the edges."),
     "node-dropout": Augmentation(
-        graphs.drop_nodes, "graph", 0.1, "Removes every edge of this share of the users and items."
+        graphs.drop_nodes, "graph", 0.1, "Removes every edge of {:.0%} of the users and items."
     ),
     "diffusion": Augmentation(
-        graphs.diffuse, "graph", 0.1, "Adds edges to the unseen items of highest PageRank: 5 for each user at 0.1."
+        graphs.diffuse, "graph", 0.1, "Adds edges to the unseen items of highest PageRank: 50 times {:g} for each user."
     ),
     "subgraph": Augmentation(
         graphs.sample_subgraph,
         "graph",
         0.2,
-        "Keeps what short random walks reach first, and leaves out this share of the nodes.",
+        "Keeps what short random walks reach first, and leaves out {:.0%} of the nodes.",
     ),
     "feature-dropout": Augmentation(
-        features.drop_features, "features", 0.1, "Zeroes this share of each embedding's entries."
+        features.drop_features, "features", 0.1, "Zeroes {:.0%} of each embedding's entries."
     ),
     "shuffling": Augmentation(
         features.shuffle_rows,
         "features",
         1,
-        "Deals this share of the embeddings out anew, which makes a negative view.",
+        "Deals {:.0%} of the embeddings out anew, which makes a negative view.",
         corrupts=True,
     ),
     "clustering": Augmentation(
         features.move_to_centroids,
         "features",
         1,
-        "Moves each embedding this share of the way to the centre of its cluster.",
+        "Moves each embedding {:.0%} of the way to the centre of its cluster.",
         one_sided=True,
     ),
     "mixing": Augmentation(
-        features.mix_rows, "features", 0.2, "Blends up to this share of another row into each embedding."
+        features.mix_rows, "features", 0.2, "Blends up to {:.0%} of another row into each embedding."
     ),
     "noise": Augmentation(
         features.add_noise,
         "features",
         0.1,
-        "Moves each vector this far in a random direction that keeps its signs.",
+        "Moves each vector by {:g} in a random direction that keeps its signs.",
         every_hop=True,
     ),
-    "neuron-masking": Augmentation(
-        features.mask_neurons, "hidden", 0.3, "Silences this share of every layer's outputs."
-    ),
+    "neuron-masking": Augmentation(features.mask_neurons, "hidden", 0.3, "Silences {:.0%} of every layer's outputs."),
     "layer-dropping": Augmentation(
-        features.drop_layers, "layers", 0.3, "Leaves out each hop, or each feed-forward layer, with this chance."
+        features.drop_layers, "layers", 0.3, "Leaves out each hop, or each feed-forward layer, with a chance of {:.0%}."
     ),
 }
 _own: dict[str, tuple[str, Augmentation]] = {}
@@ -95,7 +93,9 @@ def register_augmentation(name: str, acts_on: Target, strength: float = 0.1) -> 
 
     def register(change: Change) -> Change:
         digest = sha256(repr((acts_on, strength, _described(change.__code__))).encode()).hexdigest()[:4]
-        about = (change.__doc__ or "Your own augmentation.").strip().splitlines()[0]
+        about = (
+            (change.__doc__ or "Your own augmentation.").strip().splitlines()[0].replace("{", "{{").replace("}", "}}")
+        )
         _own[name] = (f"{name}@{digest}", Augmentation(change, acts_on, strength, about))
         return change
 

@@ -43,12 +43,16 @@ class Augmentation:
     strength: float
     """The default."""
     about: str
+    """A sentence with a place for the strength."""
     one_sided: bool = False
     """Two of its views would be the same, so the first view stays intact."""
     corrupts: bool = False
     """Its view is a negative, to be told from the real thing."""
     every_hop: bool = False
     """On a graph it acts after every hop, instead of on the table."""
+
+    def describe(self, strength: float | None = None) -> str:
+        return self.about.format(self.strength if strength is None else strength)
 
     def suits(self, backbone: Backbone) -> bool:
         return self.acts_on not in ("graph", "sequence") or self.acts_on == backbone
