@@ -15,6 +15,7 @@ PAGES = {
     "long_tail": ("Long tail", ":material/trending_down:"),
     "explain": ("Explain", ":material/help:"),
     "studies": ("Studies", ":material/science:"),
+    "in_practice": ("In practice", ":material/rocket_launch:"),
 }
 
 

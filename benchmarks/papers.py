@@ -25,7 +25,7 @@ _XSIMGCL = {"batch_size": 131_072, "learning_rate": 0.05, "temperature": 0.2, "l
 ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "lightgcn": ("gowalla", "lightgcn", {"batch_size": 262_144, "l2": 1.5e-4, "steps": 890}),
     "xsimgcl": ("gowalla", "xsimgcl", _XSIMGCL | {"steps": 1530}),
-    "sasrec": ("amazon-beauty", "sasrec", {}),
+    "sasrec": ("amazon-beauty", "sasrec", {"steps": 1120}),
     "duorec": ("amazon-beauty", "duorec", {}),
     "cml": ("citeulike-t", "cml", _CML),
     "cml-tags": ("citeulike-t", "cml", _CML | {"features": 40}),
@@ -41,7 +41,8 @@ def main() -> None:
     for name, model, settings in map(ROWS.__getitem__, arguments.rows):
         options, k = SPLITS[name]
         dataset = add_dataset(workspace, arguments.folder, name, **options)
-        run = workspace.train(dataset, model, **settings | ({"steps": None} if arguments.choose_steps else {}))
+        settings = settings | {"steps": None} if arguments.choose_steps else settings
+        run = workspace.train(dataset, model, **settings)
         result = run.evaluate(k)
         figures = f"Recall@{k} {result['recall']:.4f}, NDCG@{k} {result['ndcg']:.4f}"
         cost = f"{run.info.settings['steps']} steps, {run.info.seconds:.0f} s"

@@ -2,7 +2,7 @@ import streamlit as st
 
 from recsys_core.embeddings.projections import METHOD_NAMES
 from recsys_core.ui import controls, live, map_views, session
-from recsys_core.ui.elements import caption, end_page
+from recsys_core.ui.elements import caption, download, end_page
 from recsys_core.workspace.maps import kinds_of
 
 chosen = session.selection()
@@ -45,10 +45,10 @@ caption(
     "The second map is turned to match the first, and a lasso in one shows in both." * bool(beside),
     *dict.fromkeys(one.note() for one in shown),
 )
-map_views.region([run for run in dict.fromkeys(runs + chosen.runs) if run.refit == first.refit], focus)
+map_views.region([run for run in dict.fromkeys(runs + chosen.runs) if run in runs or run.refit == first.refit], focus)
 for n, (column, one) in enumerate(zip(st.columns(len(shown), gap="medium"), shown, strict=True)):
     with column:
         if beside:
             map_views.neighbours(one, focus, str(n))
-        map_views.download(one)
+        download(one.parquet, f"{one.run.label} vectors", "parquet", "Vectors and coordinates")
 map_views.trust(shown, focus)

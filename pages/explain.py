@@ -21,9 +21,15 @@ with controls.row():
     k = st.number_input("List length", 1, 100, 10, key="length", bind="query-params", width=120)
 starts = views.STARTS[: None if len(runs) > 1 else -1]
 start = user_slot.selectbox(
-    "Start from", starts, on_change=controls.set_state, kwargs={"user": "", "example": 0}, width=170
+    "Start from",
+    starts,
+    key="start",
+    bind="query-params",
+    on_change=controls.set_state,
+    kwargs={"user": "", "example": 0},
+    width=170,
 )
-user = user_views.choose_user(user_slot, chosen.dataset, views.example_users(runs, start, k, chosen.tail_edge))
+user = user_views.choose_user(user_slot, chosen.dataset, views.example_users(runs, start, 10, chosen.tail_edge))
 
 user_views.lists(runs, user, k, chosen.tail_edge)
 with st.container(border=True):

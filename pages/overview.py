@@ -1,15 +1,18 @@
 import streamlit as st
 
 from recsys_core.charts import accuracy
+from recsys_core.charts.report import html_report
 from recsys_core.evaluation.buckets import Buckets
 from recsys_core.ui import compare_tabs, controls, dataset_views, live, session
-from recsys_core.ui.elements import caption, chart, finding
+from recsys_core.ui.elements import caption, chart, download, finding
+from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
 
 chosen = session.selection()
 dataset = chosen.dataset
 
-st.title("Overview", anchor=False)
+heading = controls.row()
+heading.title("Overview", anchor=False)
 dataset_views.counts(dataset)
 
 st.subheader("How long is the tail?", anchor=False)
@@ -17,6 +20,14 @@ finding(findings.concentration(dataset, chosen.tail_edge))
 dataset_views.long_tail(dataset, Buckets.at([chosen.tail_edge]), logarithmic=False, height=260)
 
 comparison = controls.comparison(controls.like_with_like(chosen.runs))
+with heading:
+    download(
+        lambda: html_report(comparison, supervisor().explain),
+        f"{dataset.name} report",
+        "html",
+        "Report",
+        help="One file that opens offline, with these findings and the commands that made them.",
+    )
 headings, sentences, charts = (st.columns(2, gap="medium") for _ in range(3))
 headings[0].subheader("Which model is best, and is it real?", anchor=False)
 headings[1].subheader("Which serves the tail?", anchor=False)

@@ -18,6 +18,7 @@ _HOMES = {
     "setting": "models.settings",
     "Context": "training.context",
     "register_augmentation": "self_supervision.augmentations.catalogue",
+    "write_report": "charts.report",
     "TailscopeError": "errors",
 }
 __all__ = list(_HOMES)

@@ -109,7 +109,7 @@ def test_model_augmentations():
 @pytest.mark.parametrize("name", [name for name, entry in BUILT_IN.items() if entry.acts_on])
 def test_the_preview_shows_a_change_that_grows_from_none(name, trained):
     dataset = trained.dataset("planted")
-    assert preview_augmentation(dataset, name, "Jazz-fan0", 0).sentence == "At this strength it changes nothing."
+    assert preview_augmentation(dataset, name, "Jazz-fan0", 0).sentence == "This draw changes nothing."
     made = preview_augmentation(dataset, name, "Jazz-fan0", 0.9, seed=1)
     assert made.effects
     before, after = made.vectors or (made.before, made.after)

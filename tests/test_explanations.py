@@ -64,9 +64,7 @@ def test_why_not_gives_the_rank_and_gap_or_the_rule(home):
     assert (answer.rank, answer.gap) == (41, pytest.approx(lists["score"][9] - lists["score"][40], abs=1e-5))
     own = views.history(run.dataset, run.dataset.index("user", "Jazz-fan0"))["item"][0]
     assert "already has" in run.why_not("Jazz-fan0", own).sentence
-    assert (
-        "Nothing in this user's history leads" in home.run("planted/item-knn").why_not("Jazz-fan0", "Opera-1").sentence
-    )
+    assert "does not reach" in home.run("planted/item-knn").why_not("Jazz-fan0", "Opera-1").sentence
 
 
 def test_the_smallest_removal_is_enough_and_has_nothing_to_spare(home):
@@ -94,7 +92,10 @@ def test_what_if_keeps_removed_and_added_items_out_and_checks_its_input(home, cl
         run.what_if("Jazz-fan0", ["Opera-1"])
     monkeypatch.setenv("TAILSCOPE_HOME", str(home.home))
     answer = cli("what-if", "planted/bpr", "--add", "Folk-1", "--add", "Folk-2", "-k", 3, "--json")
-    assert (answer["approximate"], {taste_of(row["item"]) for row in answer["items"]}) == (True, {"Folk"})
+    assert ("approximation" in answer["approximation"], {taste_of(row["item"]) for row in answer["items"]}) == (
+        True,
+        {"Folk"},
+    )
     assert cli("why-not", "planted/ials", "Jazz-fan0", first, "--json")["rank"] == 1
 
 

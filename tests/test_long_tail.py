@@ -127,7 +127,7 @@ def test_a_penalty_reranks_any_model(model, home, tmp_path):
     assert sum(part.value for part in explanation.contributions) + explanation.remainder == pytest.approx(
         explanation.score
     )
-    pack_run(child, tmp_path / "child.zip")
+    pack_run(child.folder, tmp_path / "child.zip")
     home.remove_run(parent.id)
     home.remove_run(child.id)
     assert home.load_run(tmp_path / "child.zip").what_if("7", k=1)["item"][0] == first["item"]

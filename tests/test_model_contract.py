@@ -14,7 +14,7 @@ from recsys_core.registry import MODELS
 from recsys_core.workspace.run import BASELINES
 from tests.logs import frame, planted_items, planted_log, taste_of
 
-STEPS = ("steps", "gmf_steps", "mlp_steps", "base_steps", "pretrain_steps")
+STEPS = ("steps", "gmf_steps", "mlp_steps", "base_steps")
 # The MLP has to learn to multiply first, and BERT4Rec learns from masked places alone.
 ENOUGH = {"mlp": 150, "neumf": 60, "two-stage": 60, "gmf": 60, "bert4rec": 200}
 
@@ -23,7 +23,7 @@ def quick(name, steps=None):
     """Just enough to learn the planted tastes."""
     fields = MODELS[name].settings_class.model_fields
     settings = {key: steps or ENOUGH.get(name, 40) for key in STEPS if key in fields}
-    if "pretrain_steps" in fields:
+    if getattr(MODELS[name]().settings, "scheme", "") == "pretrain":
         settings["pretrain_steps"] = 3
     return settings | ({"width": 16, "layers": 1, "batch_size": 48, "learning_rate": 0.02} if "heads" in fields else {})
 

@@ -26,6 +26,8 @@ def data(trained):
 
 
 def learnt(model, data, **settings):
+    if getattr(model(**settings).settings, "scheme", "") == "pretrain":
+        settings["pretrain_steps"] = 2
     return model(**SHORT | settings).fit(data).item_vectors.tobytes()
 
 
@@ -34,13 +36,13 @@ def test_an_ssl_weight_of_zero_gives_the_backbone(name, data):
     settings = MODELS[name]().settings
     shared = {"own_vector": settings.own_vector} if settings.backbone == "graph" else {}
     bare = learnt(BACKBONES[settings.backbone], data, **shared)
-    assert learnt(MODELS[name], data, ssl_weight=0) == bare != learnt(MODELS[name], data, pretrain_steps=2)
+    assert learnt(MODELS[name], data, ssl_weight=0) == bare != learnt(MODELS[name], data)
 
 
 @pytest.mark.parametrize(("backbone", "task"), POINTS)
 def test_every_offered_option_of_a_task_changes_what_is_learnt(backbone, task, data):
     info, augmentations = TASKS[task], TASKS[task].augmentations(backbone)
-    base = {"task": task, "augmentation": augmentations[-1], "scheme": info.schemes[backbone][0], "pretrain_steps": 2}
+    base = {"task": task, "augmentation": augmentations[-1], "scheme": info.schemes[backbone][0]}
     every = task in ("node-contrast", "sequence-contrast") or info.only
     options = [{"augmentation": name} for name in (augmentations[:-1] if every else augmentations[:1])]
     options += [{"scheme": scheme} for scheme in info.schemes[backbone][1:]]
@@ -63,7 +65,7 @@ def test_every_offered_option_of_a_task_changes_what_is_learnt(backbone, task, d
         ("graph-ssl", {"task": "sequence-contrast"}, "A graph backbone has no task"),
         ("sgl", {"scheme": "integrated"}, "cannot rank items by itself"),
         ("bert4rec", {"augmentation": "reorder"}, "needs an augmentation that hides part of the input"),
-        ("directau", {"head": "mlp"}, "contrasts nothing"),
+        ("directau", {"head": "mlp"}, "head would have no effect"),
     ],
 )
 def test_a_senseless_combination_is_not_offered_and_is_refused_with_the_reason(model, settings, reason, trained):

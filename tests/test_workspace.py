@@ -93,7 +93,7 @@ def test_runs_are_compared_like_with_like(planted, workspace):
 
 def test_a_saved_run_loads_where_the_same_data_is(trained, workspace):
     run, archive = trained.run("planted/ials"), io.BytesIO()
-    pack_run(run, archive)
+    pack_run(run.folder, archive)
     with zipfile.ZipFile(archive, "a") as extra:
         extra.writestr("../../outside.txt", "x")
     with pytest.raises(TailscopeError, match="none here has the same content"):

@@ -29,7 +29,7 @@ def _heading(x: float, words: str, anchor: str) -> dict[str, Any]:
     return {"x": x, "y": -1, "text": f"<b>{words}</b>", "showarrow": False, "xanchor": anchor}
 
 
-def before_and_after(before: Titled, after: Titled, title: str) -> go.Figure:
+def before_and_after(before: Titled, after: Titled, title: str, length: int = 32) -> go.Figure:
     """Two lists, with a line wherever an item is in both."""
     unmatched, links = list(range(len(after))), {}
     for place, (item, _) in enumerate(before):
@@ -51,7 +51,7 @@ def before_and_after(before: Titled, after: Titled, title: str) -> go.Figure:
             go.Scatter(
                 x=rows["x"].tolist(),
                 y=rows["y"].tolist(),
-                text=texts(rows["title"], 32),
+                text=texts(rows["title"], length),
                 hovertext=texts(rows["title"], 100),
                 hoverinfo="text",
                 mode="markers+text",

@@ -37,7 +37,8 @@ def contributions(explanation: Explanation, against: bool = False) -> go.Figure:
         for part in parts[_SHOWN // 2 :][-_SHOWN // 2 :]
         if against and part.value < 0 and explanation.kind != "similarity"
     ]
-    top, rest = parts[: _SHOWN - len(lowering)] + lowering, parts[_SHOWN - len(lowering) : len(parts) - len(lowering)]
+    others, room = parts[: len(parts) - len(lowering)], _SHOWN - len(lowering)
+    top, rest = others[:room] + lowering, others[room:]
     names, values = [part.title for part in top], [part.value for part in top]
     if explanation.kind != "exact":
         title, unit = _BARS[explanation.measure]
@@ -121,7 +122,7 @@ def deletions(table: pd.DataFrame, label: str, k: int) -> go.Figure:
             hovertemplate="%{y:.0%}",
         )
         for (choice, rows), colour in zip(
-            table.groupby("deleted", sort=False), (ACCENT, GREY, PALETTE[1], PALETTE[2]), strict=True
+            table.groupby("deleted", sort=False), (ACCENT, GREY, PALETTE[1], PALETTE[2]), strict=False
         )
     ]
     x, y = (

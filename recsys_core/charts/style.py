@@ -13,6 +13,7 @@ from recsys_core.workspace.run import Run
 # Okabe and Ito's palette, continued with Paul Tol's.
 PALETTE = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#9467BD", "#999933", "#AA3377", "#44AA99"]
 ACCENT, WARM, GREY = PALETTE[0], PALETTE[5], "#8A8F98"
+POPULARITY_AXIS = "Item popularity, in users (head to tail)"
 _FAINT = "rgba(138, 143, 152, 0.14)"
 _SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "pentagon", "star"]
 _BASELINES = {

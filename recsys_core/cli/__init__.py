@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from recsys_core.cli import data_commands, result_commands, run_commands, study_command
+from recsys_core.cli import data_commands, practice_commands, result_commands, run_commands, study_command
 from recsys_core.cli.output import say
 from recsys_core.errors import TailscopeError
 
@@ -16,6 +16,7 @@ app.add_typer(data_commands.app)
 app.add_typer(run_commands.app)
 app.add_typer(study_command.app)
 app.add_typer(result_commands.app)
+app.add_typer(practice_commands.app)
 
 
 @app.callback(invoke_without_command=True)

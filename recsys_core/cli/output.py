@@ -15,6 +15,7 @@ from recsys_core.progress import Progress, Update
 if TYPE_CHECKING:
     from recsys_core.workspace.workspace import Workspace
 
+Cluster = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
 DatasetName = Annotated[str, typer.Argument(metavar="DATASET", help="A dataset's name, such as demo.")]

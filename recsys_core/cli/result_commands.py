@@ -160,14 +160,13 @@ def what_if(
     found = workspace().run(run)
     rows = found.what_if(user, remove or (), add or (), k)
     if as_json:
-        print_json({"items": json.loads(rows.to_json(orient="records")), "approximate": found.model().has_free_users})
+        print_json({"items": json.loads(rows.to_json(orient="records")), "approximation": found.model().approximation})
         return
     shown = rows.assign(change=movements(rows, k), rank=rows["rank"].astype("str").fillna(""))[
         ["item", "title", "change", "rank"]
     ]
     print_table(list(shown), shown.itertuples(index=False), left=3)
-    if found.model().has_free_users:
-        say("An approximation: this model learns users freely, and only this user's vector was refitted.")
+    say(found.model().approximation)
 
 
 @app.command(rich_help_panel=_PANEL)

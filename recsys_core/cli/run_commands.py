@@ -7,6 +7,7 @@ import typer
 
 from recsys_core.cli.output import (
     AsJson,
+    Cluster,
     DatasetName,
     RunName,
     Yes,
@@ -57,6 +58,7 @@ def train(
     tune: Annotated[int | None, typer.Option(metavar="TRIALS", help="Search the other settings on validation.")] = None,
     tune_for: Annotated[str, typer.Option(help="What the search aims for: overall or tail accuracy.")] = "overall",
     tune_minutes: Annotated[float | None, typer.Option(help="End the search early after this long.")] = None,
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Fit a model, rank for every user and store the run. The baselines are trained too, once."""
@@ -68,7 +70,7 @@ def train(
     home, chosen = workspace(), model_class(model)
     values = chosen.settings_class.parse(key_values(settings or [], "--set")).changed()
     with progress_bar(chosen.name) as progress:
-        run = home.train(dataset, chosen(**values), seed, progress, tuning)
+        run = home.train(dataset, chosen(**values), seed, progress, tuning, cluster)
         home.baselines(dataset, run.refit)
     if as_json:
         print_json(
@@ -81,6 +83,20 @@ def train(
         if tuning:
             say(tuning_finding(run.info))
         say(f"{run.label} took {duration(run.info.seconds or 0)}. See its results: tailscope evaluate {run.id}")
+
+
+@app.command(rich_help_panel=_PANEL)
+def diversify(
+    run: RunName,
+    relevance: Annotated[float, typer.Option(help="MMR's weight on the score. 1 is off.")] = 1.0,
+    cap: Annotated[int | None, typer.Option(help="The most items of one category.")] = None,
+    duplicates: Annotated[float | None, typer.Option(help="The cosine from which an item is a near-duplicate.")] = None,
+    k: Annotated[int, typer.Option("-k", "--k", help="How many places the rules govern.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Make a run with more varied lists from a stored one."""
+    made = workspace().diversify(run, relevance=relevance, cap=cap, duplicates=duplicates, k=k)
+    _done(made.id, f"Made {made.label}. See its results: tailscope evaluate {made.id}", as_json)
 
 
 @app.command("import", rich_help_panel=_PANEL)
@@ -156,7 +172,7 @@ def save_run(
 
     found = workspace().run(run)
     with replacing(file) as draft:
-        pack_run(found, draft)
+        pack_run(found.folder, draft)
     _done(found.id, f"Saved {found.label} to {file}.", as_json)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from recsys_core.cli.output import AsJson, DatasetName, print_json, print_table, progress_bar, say, workspace
+from recsys_core.cli.output import AsJson, Cluster, DatasetName, print_json, print_table, progress_bar, say, workspace
 
 app = typer.Typer()
 
@@ -14,6 +14,7 @@ app = typer.Typer()
 def study(
     dataset: DatasetName,
     name: Annotated[str, typer.Argument(metavar="STUDY", help="A ready-made study's name, or a TOML file.")],
+    cluster: Cluster = None,
     as_json: AsJson = False,
 ) -> None:
     """Train a study's missing runs, and show what it measured. Accuracy is NDCG@20."""
@@ -26,7 +27,7 @@ def study(
     home, chosen = workspace(), studies.find_study(name)
     data = home.dataset(dataset)
     with progress_bar(chosen.title) as progress:
-        done = studies.run_study(home, data, chosen, progress)
+        done = studies.run_study(home, data, chosen, progress, cluster)
         table = study_table(chosen, done)
     if as_json:
         print_json(

@@ -22,6 +22,8 @@ from recsys_core.datasets.recipe import Recipe
 from recsys_core.datasets.vocabulary import PART_NAMES, TEST, TRAIN, VALIDATION, Clock, clock_unit, natural_times
 from recsys_core.errors import TailscopeError
 
+_MOST_SEGMENTS = 100
+
 
 class DatasetInfo(BaseModel):
     name: str
@@ -59,6 +61,8 @@ class Stage:
     """Which of the known items may be recommended."""
     excluded: sparse.csr_array
     """What each user's list must not hold."""
+    segments: np.ndarray
+    """A code for each user of the dataset, or -1."""
 
     @cached_property
     def target_users(self) -> np.ndarray:
@@ -108,6 +112,26 @@ class Dataset:
     @cached_property
     def test(self) -> Stage:
         return self._stage(TEST)
+
+    @cached_property
+    def whole(self) -> Stage:
+        """All parts as history, with nothing left to find: for serving."""
+        return self._stage(TEST + 1)
+
+    @cached_property
+    def segment_codes(self) -> tuple[np.ndarray, list[str]]:
+        """By the first segment column: each user's code, and the codes' names. Beyond the largest, the code is -1."""
+        if not self.segments:
+            return np.full(len(self.users), -1), []
+        values = self.users[f"segment:{self.segments[0]}"]
+        largest = (
+            values[values != ""]
+            .value_counts()
+            .sort_index()
+            .sort_values(ascending=False, kind="stable")
+            .index[:_MOST_SEGMENTS]
+        )
+        return largest.get_indexer(values), list(map(str, largest))
 
     @cached_property
     def titles(self) -> pd.Series:
@@ -217,7 +241,7 @@ class Dataset:
         index = self.index("user", user)
         if index >= self.test.history.n_users:
             raise TailscopeError(
-                f"The user {user} occurs only in the test part. With no history, they get the most popular items."
+                f"The user {user} occurs only in the test part. With no history, they get what is popular."
             )
         return index
 
@@ -237,7 +261,9 @@ class Dataset:
         if recipe.active_days and history.time is not None:
             recent = history.time > history.time.max() - recipe.active_days * clock_unit(self.info.clock)
             candidates &= present(history.item[recent], history.n_items)
-        return Stage(history, targets[: history.n_users], targets[history.n_users :], candidates, excluded)
+        return Stage(
+            history, targets[: history.n_users], targets[history.n_users :], candidates, excluded, self.segment_codes[0]
+        )
 
 
 def holds(matrix: sparse.csr_array, users: np.ndarray, items: np.ndarray) -> np.ndarray:

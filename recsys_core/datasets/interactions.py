@@ -84,6 +84,12 @@ class Interactions:
         """Some of the events, under the same indices. A user or an item may then have none."""
         return replace(self, **{name: column[kept] for name, column in self._columns().items()})
 
+    def thinned(self, share: float, rng: np.random.Generator) -> "Interactions":
+        """Without a random `share` of the events. Every user keeps their last, so that no history is empty."""
+        kept = rng.random(len(self.item)) >= share
+        kept[self.sequence_starts[1:] - 1] = True
+        return self.subset(kept)
+
     def _columns(self) -> dict[str, Any]:
         return {name: column for name in _PER_EVENT if (column := getattr(self, name)) is not None}
 

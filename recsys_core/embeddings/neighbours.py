@@ -14,6 +14,11 @@ def place(vectors: np.ndarray, geometry: str = "cosine") -> np.ndarray:
     )
 
 
+def blended_halves(vectors: np.ndarray, blend: float) -> np.ndarray:
+    """For vectors of two unit halves: scaled so that a cosine is the blend of the halves' cosines."""
+    return vectors * np.repeat(np.sqrt([1 - blend, blend], dtype=np.float32), vectors.shape[1] // 2)
+
+
 def by_nearness(points: np.ndarray, point: np.ndarray, geometry: str = "cosine") -> tuple[np.ndarray, np.ndarray]:
     """All rows of `points`, nearest first, and their cosines or distances."""
     values = points @ point if geometry == "cosine" else np.linalg.norm(points - point, axis=1)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from recsys_core.embeddings.neighbours import nearest
 from recsys_core.progress import Progress, Update, silent
 
 METHOD_NAMES = {"pca": "PCA", "umap": "UMAP", "tsne": "t-SNE"}
@@ -30,22 +29,27 @@ class Projection:
 
     def locate(self, units: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Points for any items. One outside the sample sits among its three nearest inside it; NaN if it has none."""
-        points = np.full((len(items), 2), np.nan)
-        for n, item in enumerate(items):
-            anchors = [item] if item in self.items else nearest(units, item, 3, "distance", self.items)[0]
-            if len(anchors):
-                points[n] = np.median(self.points[np.searchsorted(self.items, anchors)], axis=0)
+        points, placed = np.full((len(items), 2), np.nan), units[items].any(axis=1) & bool(len(self.items))
+        if placed.any():
+            sample, items = units[self.items], items[placed]
+            distances = (sample**2).sum(axis=1) - 2 * units[items] @ sample.T
+            anchors = np.argpartition(distances, min(2, len(sample) - 1), axis=1)[:, :3]
+            inside = np.isin(items, self.items)
+            anchors[inside] = np.searchsorted(self.items, items[inside])[:, None]
+            points[placed] = np.median(self.points[anchors], axis=1)
         return points
 
 
 def sample_items(popularity: np.ndarray, placeable: np.ndarray, most: int) -> np.ndarray:
-    """The most popular items for a quarter of the sample, and then even steps down the rest of the curve."""
-    order = np.flatnonzero(placeable)
-    if len(order) <= most:
-        return order
-    order = order[np.argsort(-popularity[order], kind="stable")]
-    head = most // 4
-    return np.sort(order[np.append(np.arange(head), np.linspace(head, len(order) - 1, most - head, dtype=int))])
+    """The most popular items for a quarter of the sample, and then even steps down the rest of the curve.
+
+    The steps follow from popularity alone, so that the maps of two runs hold the same items.
+    """
+    if placeable.sum() <= most:
+        return np.flatnonzero(placeable)
+    order, head = np.argsort(-popularity, kind="stable")[: max(np.count_nonzero(popularity), most)], most // 4
+    sample = np.sort(order[np.append(np.arange(head), np.linspace(head, len(order) - 1, most - head, dtype=int))])
+    return sample[placeable[sample]]
 
 
 def project(units: np.ndarray, popularity: np.ndarray, method: str, progress: Progress = silent) -> Projection:

@@ -1,5 +1,7 @@
 """What the lists hold, whether or not it is right: coverage, Gini, novelty, tail share, diversity, calibration."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import sparse
 
@@ -86,20 +88,30 @@ def evenly_spaced(total: int, most: int) -> np.ndarray:
     return np.linspace(0, total - 1, min(total, most), dtype=np.int64)
 
 
+@lru_cache(maxsize=2)
+def item_likeness(dataset: Dataset) -> sparse.csr_array:
+    """A row of ones for each item: its categories, or where most items have none, its users."""
+    categories = dataset.categories[0]
+    if (np.diff(categories.indptr) > 0).mean() > 0.5:
+        return categories
+    return _widened(dataset.test.history.matrix, len(dataset.items)).T.tocsr()
+
+
 def exposure_metrics(dataset: Dataset, lists: np.ndarray, tail_edge: int) -> dict[str, Estimate]:
     """`lists` are those of the evaluated users, cut at K. Coverage and Gini are not means, and have no interval."""
     stage = dataset.test
     history, n_items = stage.history, len(stage.popularity)
     counts = exposure_counts(lists, n_items)[: history.n_items][stage.candidates]
     categories = dataset.categories[0]
-    by_category = (np.diff(categories.indptr) > 0).mean() > 0.5
+    likeness = item_likeness(dataset)
     dearest_list = np.sort(history.popularity)[-lists.shape[1] :].sum()
-    affordable = _MOST_USERS if by_category else int(np.clip(_MOST_PRODUCTS / dearest_list, 100, _MOST_USERS))
+    affordable = (
+        _MOST_USERS if likeness is categories else int(np.clip(_MOST_PRODUCTS / dearest_list, 100, _MOST_USERS))
+    )
     some, more = evenly_spaced(len(lists), affordable), evenly_spaced(len(lists), _MOST_USERS)
     in_tail = list_means(lists, stage.popularity < tail_edge)
     # An imported system may list items that our models never saw.
     own_items = _widened(history.matrix[stage.evaluated_users[more]], n_items)
-    likeness = categories if by_category else _widened(history.matrix, n_items).T.tocsr()
     return {
         "coverage": Estimate(float((counts > 0).mean()) if len(counts) else np.nan, np.nan, np.nan),
         "gini": Estimate(gini(counts), np.nan, np.nan),

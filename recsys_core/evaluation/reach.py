@@ -6,10 +6,10 @@ import numpy as np
 
 from recsys_core.datasets.dataset import Stage
 from recsys_core.datasets.interactions import row_of_entries
-from recsys_core.evaluation.metrics import is_hit, per_owner
+from recsys_core.evaluation.metrics import is_hit, per_owner, target_ranks
 from recsys_core.evaluation.protocols import Sample
+from recsys_core.ranking.fallback import Fallback
 from recsys_core.ranking.lists import LIST_LENGTH
-from recsys_core.ranking.ties import best_first
 from recsys_core.text import count, percent
 
 
@@ -77,11 +77,14 @@ class Reach:
 
 
 def cold_sample(stage: Stage, metric: str, k: int) -> Sample:
-    """Test users without a history, who all get the most popular candidates."""
-    order = best_first(stage.history.popularity)
-    listed = order[stage.candidates[order]][:LIST_LENGTH]
-    rank_of_item = np.zeros(stage.cold_targets.shape[1], dtype=np.uint8)
-    rank_of_item[listed] = np.arange(1, len(listed) + 1)
-    ranks = rank_of_item[stage.cold_targets.indices]
+    """Test users without a history, who get what is popular in their segment."""
+    fallback, users = (
+        Fallback(stage.history, stage.segments),
+        row_of_entries(stage.cold_targets) + stage.history.n_users,
+    )
+    _, examples, rows = np.unique(stage.segments[users], return_index=True, return_inverse=True)
+    ranks = target_ranks(
+        fallback.lists(users[examples], stage.candidates, LIST_LENGTH), rows, stage.cold_targets.indices
+    )
     values = per_owner(metric, row_of_entries(stage.cold_targets), ranks, k, stage.cold_targets.data)
     return Sample(values[~np.isnan(values)], int(is_hit(ranks, k).sum()), len(ranks))

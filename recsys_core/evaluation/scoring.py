@@ -16,6 +16,7 @@ from recsys_core.evaluation.metrics import per_owner, target_ranks
 from recsys_core.parallel import blocks
 from recsys_core.progress import Progress, silent
 from recsys_core.ranking.lists import LIST_LENGTH, Lists
+from recsys_core.ranking.scorers import dense_scores
 from recsys_core.ranking.ties import tie_places
 from recsys_core.ranking.top_k import Ranker, Scorer
 
@@ -88,13 +89,7 @@ def ranks_among_sampled(stage: Stage, scorer: Scorer, negatives: int = 99) -> np
     users, n_items, rng = stage.evaluated_users, stage.history.n_items, np.random.default_rng(0)
     ties, ranks = tie_places(stage.targets.shape[1]), [np.zeros(0, dtype=np.uint8)]
     for block in blocks(len(users), min(scorer.users_per_block, 64)):
-        scores = np.full((block.stop - block.start, len(ties)), -np.inf, dtype=np.float32)
-        for first, tile in scorer.tiles(users[block]):
-            if sparse.issparse(tile):
-                entries = tile.tocoo()
-                scores[entries.row, entries.col] = entries.data
-            else:
-                scores[:, first : first + tile.shape[-1]] = tile
+        scores = dense_scores(scorer, users[block], len(ties))
         for row, user in zip(scores, users[block], strict=True):
             targets = row_items(stage.targets, user)
             allowed = np.ones(len(ties), dtype=bool)

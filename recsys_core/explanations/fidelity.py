@@ -12,7 +12,7 @@ from recsys_core.progress import Progress, Update
 K = 20
 SIZES = (1, 2, 3, 5)
 CHOICES = ("Cited", "Random", "Most recent", "Most popular")
-_USERS, _RANDOM_DRAWS = 200, 5
+_USERS, _RANDOM_DRAWS = 200, 10
 
 
 def deletion_flips(model: Model, stage: Stage, penalty: float, progress: Progress) -> np.ndarray:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 from recsys_core.datasets.dataset import Stage
 from recsys_core.datasets.interactions import Edit, row_items
 from recsys_core.models.base import Model
 from recsys_core.ranking.penalty import popularity_offsets
+from recsys_core.ranking.scorers import dense_scores
 from recsys_core.ranking.ties import tie_places
 
 _PREFIXES = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
@@ -28,13 +28,7 @@ class Scenario:
     def scores(self, edits: Sequence[Edit]) -> np.ndarray:
         """Edits x items, with minus infinity for what is masked or has no evidence."""
         model = self.model.for_visitors(self.model.data.visitors(self.user, [Edit(), *edits]), self.user)
-        made = model.score(np.arange(1, len(edits) + 1))
-        scores = np.full((len(edits), len(self.offsets)), -np.inf, dtype=np.float32)
-        if sparse.issparse(made):
-            entries = made.tocoo()
-            scores[entries.coords] = entries.data
-        else:
-            scores[:] = made
+        scores = dense_scores(model, np.arange(1, len(edits) + 1), len(self.offsets))
         scores += self.offsets
         for row, edit in zip(scores, edits, strict=True):
             row[list(edit.added) if self.masks_history else []] = -np.inf
@@ -58,9 +52,7 @@ class Scenario:
 
         No single one of them can be spared. A smaller set may still exist.
         """
-        prefixes = [
-            suspects[:size].tolist() for size in sorted({min(size, len(suspects) - 1) for size in _PREFIXES} - {0})
-        ]
+        prefixes = [suspects[:size].tolist() for size in sorted({min(size, len(suspects)) for size in _PREFIXES} - {0})]
         if not prefixes or not len(enough := np.flatnonzero(self.ranks_without(item, prefixes) > k)):
             return None
         removed = prefixes[enough[0]]

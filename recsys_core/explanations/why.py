@@ -51,6 +51,7 @@ def penalised(attribution: Attribution, offset: np.ndarray) -> Attribution:
 
 
 def by_similarity(item_vectors: np.ndarray, geometry: str, history: np.ndarray, item: int, score: float) -> Attribution:
+    history = history[history != item]
     points = place(item_vectors[np.append(history, item)], geometry)
     order, values = by_nearness(points[:-1], points[-1], geometry)
     return Attribution("similarity", score, score, history[order], values)
@@ -66,10 +67,11 @@ def sentence(attribution: Attribution, title: str, history_titles: list[str], is
         return f"{title} {likeness} this user's history. That is a likeness in the model's space, not a cause."
     if not len(attribution.items):
         return (
-            f"{title} scores {attribution.score:,.0f}, {attribution.remainder_means}. Nothing about this user counts."
+            f"{title} scores {attribution.score:,.5g}, for {attribution.remainder_means}. Nothing about this "
+            "user counts."
         )
     if not cited and attribution.kind == "occlusion":
-        return f"{title} would lose nothing without any one item of this user's history."
+        return f"{title} would lose nothing without any one of this user's latest items."
     if not cited:
         return f"Nothing in this user's history speaks for {title}."
     if attribution.kind == "occlusion":

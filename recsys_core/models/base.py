@@ -146,9 +146,9 @@ class Model(ABC):
         return any(getattr(self.requested, name) is None for name in self.validated)
 
     @property
-    def has_free_users(self) -> bool:
-        """The history does not enter the score, so another history can only be approximated."""
-        return False
+    def approximation(self) -> str:
+        """How `for_visitors` falls short of what the model would do with another history, if it does."""
+        return ""
 
     @property
     def users_per_block(self) -> int:

@@ -62,6 +62,7 @@ class Cml(VectorModel):
                     space.optimiser(), lambda _: space.loss(), self.settings.steps, check, context.progress, pace
                 )
             )
+        space.place_unseen()
         export(space)
 
     def cost(self, size: Size) -> Cost:

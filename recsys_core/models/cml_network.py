@@ -9,6 +9,7 @@ from recsys_core.errors import TailscopeError
 from recsys_core.kernels import draw_below, kernel, kernel_seeds
 from recsys_core.models.tfidf import TfIdf
 from recsys_core.parallel import blocks, spread
+from recsys_core.training.losses import mean
 from recsys_core.training.sampling import draw_triples
 from recsys_core.training.sparse_ops import margins
 
@@ -25,6 +26,8 @@ class MetricSpace(nn.Module):
         self.data, self.settings, self.rng = data, settings, rng
         self.points = nn.Parameter(torch.randn(data.n_users + data.n_items, settings.width) / settings.width**0.5)
         if settings.features:
+            # From far-flung points the network would first learn their noise.
+            self.points.data *= 0.1
             self.terms = TfIdf().fit(data).by_item
             self.described = np.flatnonzero(np.diff(self.terms.indptr))
             if not len(self.described):
@@ -46,6 +49,12 @@ class MetricSpace(nn.Module):
         """The points, pulled back into the unit ball."""
         self.points.div_(self.points.norm(dim=1, keepdim=True).clamp_min(1))
         return self.points.detach().cpu().numpy().copy()
+
+    @torch.no_grad()
+    def place_unseen(self) -> None:
+        """An item with attributes but no interactions goes where the feature network puts it."""
+        if self.settings.features and len(items := self.described[self.data.popularity[self.described] == 0]):
+            self.points[self._tensor(items + self.data.n_users)] = self.eval()._placed(items)
 
     def loss(self) -> torch.Tensor:
         settings, data = self.settings, self.data
@@ -80,13 +89,14 @@ class MetricSpace(nn.Module):
             loss = loss + settings.covariance * (covariance.square().sum() - covariance.diagonal().square().sum())
         return loss + settings.features * self._feature_loss() if settings.features else loss
 
-    def _feature_loss(self) -> torch.Tensor:
-        items = self.rng.permutation(self.described)[:_SAMPLE]
+    def _placed(self, items: np.ndarray) -> torch.Tensor:
         rows = self.terms[items]
-        placed = self.placer(self.reader(*map(self._tensor, (rows.indices, rows.indptr[:-1], rows.data))))
-        return (
-            (placed - self.points.index_select(0, self._tensor(items + self.data.n_users))).square().sum(dim=1).mean()
-        )
+        return self.placer(self.reader(*map(self._tensor, (rows.indices, rows.indptr[:-1], rows.data))))
+
+    def _feature_loss(self) -> torch.Tensor:
+        items = self.rng.permutation(self.described[self.data.popularity[self.described] > 0])[:_SAMPLE]
+        points = self.points.index_select(0, self._tensor(items + self.data.n_users))
+        return mean((self._placed(items) - points).square().sum(dim=1))
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(array, device=self.points.device)

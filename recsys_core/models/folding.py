@@ -9,6 +9,10 @@ from recsys_core.models.base import Model
 
 _MOST_USERS = 20_000
 _OCCLUDED = 50
+FREE_USERS = (
+    "This model learns each user's vector freely, so this is an approximation: only this user's vector is refitted, "
+    "by a least-squares map from histories to vectors."
+)
 
 
 def mean_vectors(data: Interactions, item_vectors: np.ndarray, users: np.ndarray | slice = slice(None)) -> np.ndarray:

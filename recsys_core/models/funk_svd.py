@@ -14,6 +14,11 @@ class FunkSvdSettings(Settings):
     epochs: int = setting(40, "Passes over all ratings.", (1, 10_000), (5, 100))
     learning_rate: float = setting(0.01, "Step size.", (1e-5, 1), (0.002, 0.05))
     l2: float = setting(0.08, "Penalty on long vectors and large biases.", (0, 10), (0.005, 0.5))
+    caution: float | None = setting(
+        None,
+        "For ranking, a prediction counts n / (n + this) for an item of n ratings. Auto: the most that any item has.",
+        (0, 1e9),
+    )
 
 
 class FunkSvd(VectorModel):
@@ -24,10 +29,11 @@ class FunkSvd(VectorModel):
         formula=r"\hat r_{ui} = \mu + b_u + b_i + p_u \cdot q_i",
         paper="Funk 2006; Koren, Bell and Volinsky, IEEE Computer 2009",
         departures="Ratings are standardised first, so that the settings suit any scale. Scores leave out the user's "
-        "bias.",
+        "bias, and lean to the mean rating for items with few ratings; predicted ratings do not.",
     )
     settings_class = FunkSvdSettings
     settings: FunkSvdSettings
+    version = 2
     needs = "ratings"
     stored = (*VectorModel.stored, "item_bias", "user_bias")
     user_bias: np.ndarray
@@ -46,14 +52,22 @@ class FunkSvd(VectorModel):
             error = float(scale * _descend(*samples, users, items, user_bias, item_bias, *step))
             check_finite(error, f"epoch {epoch}")
             context.progress(Update(f"epoch {epoch}", epoch / settings.epochs, Point(epoch, error)))
-        self.user_vectors, self.item_vectors = users * scale, items
-        self.user_bias, self.item_bias = user_bias * scale, mean + item_bias * scale
+        self.resolve(caution=float(data.popularity.max()))
+        self.user_vectors, self.item_vectors = users * scale, items * self._trust[:, None]
+        self.user_bias, self.item_bias = user_bias * scale, mean + item_bias * scale * self._trust
+
+    @property
+    def _trust(self) -> np.ndarray:
+        """Without it, items with two or three raves would top every list."""
+        counts = self.data.popularity.clip(1)
+        return np.asarray(counts / (counts + (self.settings.caution or 0)), dtype=np.float32)
 
     def predict_ratings(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         assert self.item_bias is not None
         products = np.einsum("nd,nd->n", self.user_vectors[users], self.item_vectors[items])
         known = self.data.ratings.data
-        return np.asarray((products + self.user_bias[users] + self.item_bias[items]).clip(known.min(), known.max()))
+        excess = (products + self.item_bias[items] - known.mean()) / self._trust[items]
+        return np.asarray((known.mean() + self.user_bias[users] + excess).clip(known.min(), known.max()))
 
     def cost(self, size: Size) -> Cost:
         return vector_cost(

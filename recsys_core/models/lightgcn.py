@@ -67,8 +67,11 @@ class LightGcn(VectorModel):
         """Train, and return the number of steps."""
         return descent.run(lambda _: network.ranking_loss(network.next_triples()), self.settings.steps)
 
+    @property
+    def approximation(self) -> str:
+        return "An approximation: this user's edges change, but the graph is not propagated again beyond them."
+
     def fold_in(self, visitors: Interactions) -> np.ndarray:
-        """The user's edges change, and what each item passes on stays as it is."""
         rows = visitors.matrix
         weights = (visitors.activity.repeat(visitors.activity) * self.data.popularity[rows.indices].clip(1)) ** -0.5
         return np.asarray(with_data(rows, weights.astype(np.float32)) @ self.item_messages)

@@ -45,8 +45,8 @@ def as_links(lists: Lists, width: int) -> sparse.csr_array:
 
 
 def both_ways(links: sparse.csr_array) -> sparse.csr_array:
-    """Each item's links in and out, and one to itself, so that two linked items have something in common."""
-    rows = abs(links) + abs(links.T)
+    """Each item's positive links in and out, and one to itself, so that two linked items have something in common."""
+    rows = links.maximum(0) + links.T.maximum(0)
     return (rows + sparse.diags_array(rows.max(axis=1).toarray())).tocsr()
 
 

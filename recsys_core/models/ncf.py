@@ -8,8 +8,8 @@ import numpy as np
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.kernels import kernel
 from recsys_core.models.base import Card, Cost, Model, Size
-from recsys_core.models.folding import anchored, history_regression, mean_vectors
-from recsys_core.models.settings import Settings, balance_setting, setting, steps_setting
+from recsys_core.models.folding import FREE_USERS, anchored, history_regression, mean_vectors
+from recsys_core.models.settings import Settings, balance_setting, setting, steps_setting, with_defaults
 from recsys_core.parallel import blocks
 from recsys_core.training.context import Context
 
@@ -26,8 +26,8 @@ class NcfSettings(Settings):
     balance: float = balance_setting()
     steps: int | None = steps_setting()
     batch_size: int = setting(4096, "Seen pairs in each step.", (1, 10_000_000))
-    learning_rate: float = setting(0.01, "Adam's step size.", (1e-6, 1), (0.001, 0.03))
-    l2: float = setting(0.02, "Penalty on the embeddings of each sample.", (0, 10), (1e-3, 0.1))
+    learning_rate: float = setting(0.015, "Adam's step size.", (1e-6, 1), (0.002, 0.04))
+    l2: float = setting(0.025, "Penalty on the embeddings of each sample.", (0, 10), (1e-3, 0.1))
 
 
 class MlpSettings(NcfSettings):
@@ -82,8 +82,8 @@ class NcfModel(Model):
         return scores
 
     @property
-    def has_free_users(self) -> bool:
-        return True
+    def approximation(self) -> str:
+        return FREE_USERS
 
     @cached_property
     def _regressions(self) -> dict[str, np.ndarray]:
@@ -143,7 +143,7 @@ class Gmf(NcfModel):
         paper=_PAPER,
         departures=_DEPARTURES,
     )
-    settings_class = NcfSettings
+    settings_class = with_defaults(NcfSettings, width=64)
     branches = ("gmf",)
 
 

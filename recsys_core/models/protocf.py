@@ -2,15 +2,15 @@
 
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.evaluation.tradeoff import K, RecallMeasure, best_within
 from recsys_core.models.base import Card, Cost, Particulars, Size, block_height
-from recsys_core.models.folding import occlusion_drops
-from recsys_core.models.settings import Settings, setting, width_setting
+from recsys_core.models.folding import FREE_USERS, occlusion_drops
+from recsys_core.models.settings import SettingInfo, Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
 from recsys_core.progress import Update
 from recsys_core.ranking.penalty import popularity_offsets
@@ -20,7 +20,7 @@ from recsys_core.training.context import Context
 if TYPE_CHECKING:
     from recsys_core.models.protocf_network import Networks
 
-_BLENDS = (0.2, 0.35, 0.5, 0.65)
+_BLENDS = (0, 0.2, 0.35, 0.5, 0.65)
 _PENALTIES = [n / 200 for n in range(-5, 11)]
 _NETWORK = "network/"
 
@@ -42,10 +42,13 @@ class ProtoCfSettings(Settings):
         0.01, "Weight of teaching the groups which items the base finds alike.", (0, 100), (0.003, 1)
     )
     hide_target: bool = setting(
-        True, "Take an item out of the history of the users who must find it. The paper does not."
+        True, "Hide an item from the autoencoder of the users who must find it. The paper does not."
     )
     blend: float | None = setting(
-        None, "The prototypes' share of the score; 0 is the base. Auto: chosen on validation.", (0, 1)
+        None,
+        "The prototypes' share of the score. With it and the penalty at 0, this is the base. Auto: chosen "
+        "on validation.",
+        (0, 1),
     )
     penalty: float | None = setting(
         None, "On ln(1 + an item's users). The paper has 0. Auto: chosen with the blend.", (-1, 1)
@@ -60,6 +63,17 @@ class ProtoCfSettings(Settings):
     learning_rate: float = setting(
         0.003, "Adam's step size. Free vectors take five times this.", (1e-6, 1), (0.001, 0.01)
     )
+
+    @classmethod
+    def offer(cls, info: SettingInfo, values: dict[str, Any]) -> SettingInfo | None:
+        reads_history, has_groups = values.get("base") == "autoencoder", values.get("groups") != 0
+        matters = {
+            "hide_target": reads_history,
+            "dropout": reads_history,
+            "gate": has_groups,
+            "distillation": has_groups,
+        }
+        return info if matters.get(info.name, True) else None
 
 
 class ProtoCf(VectorModel):
@@ -128,14 +142,14 @@ class ProtoCf(VectorModel):
         return vectors * np.repeat(np.array([1 - blend, blend], dtype=np.float32), self.settings.width)
 
     @property
-    def has_free_users(self) -> bool:
-        return self.settings.base != "autoencoder"
+    def approximation(self) -> str:
+        return "" if self.settings.base == "autoencoder" else FREE_USERS
 
     def fold_in(self, visitors: Interactions) -> np.ndarray:
-        return super().fold_in(visitors) if self.has_free_users else self.networks.read(visitors)
+        return super().fold_in(visitors) if self.approximation else self.networks.read(visitors)
 
     def occlusions(self, user: int, item: int) -> np.ndarray | None:
-        return None if self.has_free_users else occlusion_drops(self, user, item)
+        return None if self.approximation else occlusion_drops(self, user, item)
 
     def particulars(self, user: int, item: int) -> Particulars:
         assert self.item_bias is not None

@@ -2,10 +2,11 @@
 
 import types
 import typing
+from copy import copy
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, field_validator
 
 from recsys_core.errors import TailscopeError, plain_error
 
@@ -78,6 +79,18 @@ class Settings(BaseModel):
 
     def changed(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)
+
+
+SettingsClass = TypeVar("SettingsClass", bound=Settings)
+
+
+def with_defaults(settings: type[SettingsClass], **defaults: Any) -> type[SettingsClass]:
+    fields: dict[str, Any] = {}
+    for name, default in defaults.items():
+        field = copy(settings.model_fields[name])
+        field.default = default
+        fields[name] = (field.annotation, field)
+    return create_model(settings.__name__, __base__=settings, **fields)
 
 
 # Settings that several models share, so that one word means one thing.

@@ -8,7 +8,7 @@ import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.base import Cost, Model, Size
-from recsys_core.models.folding import anchored, history_regression, mean_vectors
+from recsys_core.models.folding import FREE_USERS, anchored, history_regression, mean_vectors
 from recsys_core.parallel import blocks
 from recsys_core.ranking.top_k import Tile
 
@@ -43,8 +43,8 @@ class VectorModel(Model):
         return history_regression(self.data, self.item_vectors, self.user_vectors)
 
     @property
-    def has_free_users(self) -> bool:
-        return type(self).fold_in is VectorModel.fold_in
+    def approximation(self) -> str:
+        return FREE_USERS if type(self).fold_in is VectorModel.fold_in else ""
 
     def for_visitors(self, visitors: Interactions, user: int | None) -> Self:
         other = super().for_visitors(visitors, user)

@@ -38,6 +38,10 @@ class OffsetScorer:
                 yield first_item, scores + self.offsets[first_item : first_item + scores.shape[-1]]
 
 
+def penalised(scorer: Scorer, popularity: np.ndarray, penalty: float) -> Scorer:
+    return OffsetScorer(scorer, popularity_offsets(popularity, penalty)) if penalty else scorer
+
+
 @dataclass
 class _Replay:
     kept: list[Tile]

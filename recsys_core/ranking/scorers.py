@@ -19,6 +19,18 @@ class FunctionScorer:
         yield 0, self.score(users)
 
 
+def dense_scores(scorer: Scorer, users: np.ndarray, n_items: int) -> np.ndarray:
+    """Users x items, with minus infinity where there is no evidence."""
+    scores = np.full((len(users), n_items), -np.inf, dtype=np.float32)
+    for first_item, tile in scorer.tiles(users):
+        if sparse.issparse(tile):
+            entries = tile.tocoo()
+            scores[entries.coords] = entries.data
+        else:
+            scores[:, first_item : first_item + tile.shape[-1]] = tile
+    return scores
+
+
 @dataclass
 class EarlierScorer:
     """A scorer that was fitted before some users appeared. They get no scores, and so the fallback."""

@@ -1,7 +1,6 @@
 """The one top-k. It works on blocks of users, so memory never grows as users x items."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from itertools import count
 from typing import Any, Protocol, TypeVar
 
@@ -13,6 +12,7 @@ from recsys_core.errors import TailscopeError
 from recsys_core.parallel import blocks, serial_blas, spread
 from recsys_core.progress import Progress, Update, silent
 from recsys_core.ranking import selection
+from recsys_core.ranking.fallback import Fallback
 from recsys_core.ranking.lists import LIST_LENGTH, NO_ITEM, Lists
 from recsys_core.ranking.ties import best_first, tie_places
 
@@ -35,21 +35,28 @@ class Ranker:
     """Turns any scorer into lists.
 
     `groups` gives each item the list that it competes for, or -1 for none. Lists that a scorer leaves short go on with
-    the items of highest `fallback`.
+    the `fallback` for each user's segment, which `segments` gives where users are not numbered as in the fallback.
     """
 
-    def __init__(self, excluded: sparse.csr_array, groups: np.ndarray, fallback: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        excluded: sparse.csr_array,
+        groups: np.ndarray,
+        fallback: Fallback | None = None,
+        segments: np.ndarray | None = None,
+    ) -> None:
         self.excluded = (excluded.indptr.astype(np.int32, copy=False), excluded.indices.astype(np.int32, copy=False))
         self.groups = groups.astype(np.int32)
         self.n_groups = max(int(groups.max(initial=0)) + 1, 1)
-        self.fallback = fallback
+        self.fallback, self.segments = fallback, fallback.segments if fallback and segments is None else segments
+        self._fallback_orders: dict[tuple[int, int], np.ndarray] = {}
         self.tie = tie_places(len(groups))
         self.item_of_tie = np.argsort(self.tie).astype(np.int32)
         self._shared: tuple[Any, list[np.ndarray]] = (None, [])
 
     @classmethod
     def for_stage(cls, stage: Stage, groups: np.ndarray | int = 0) -> "Ranker":
-        return cls(stage.excluded, np.where(stage.candidates, groups, -1), stage.history.popularity)
+        return cls(stage.excluded, np.where(stage.candidates, groups, -1), Fallback(stage.history, stage.segments))
 
     def lists(self, scorer: Scorer, users: np.ndarray, k: int = LIST_LENGTH, progress: Progress = silent) -> Lists:
         lists = Lists(
@@ -116,9 +123,22 @@ class Ranker:
         if not found.all():
             items[~found] = NO_ITEM
             scores = np.where(found, scores, np.where(found, scores, 0).min(axis=1, keepdims=True).clip(max=0))
-            if self.fallback is not None:
-                selection.top_up(items, own, self._fallback_orders[group], users, *self.excluded, len(self.groups))
+            self._top_up(items, own, users, group)
         return Lists(items, scores, own)
+
+    def _top_up(self, items: np.ndarray, own: np.ndarray, users: np.ndarray, group: int) -> None:
+        if self.fallback is None or self.segments is None:
+            return
+        segments = self.segments[users]
+        for segment in np.unique(segments[own < items.shape[1]]).tolist():
+            if (segment, group) not in self._fallback_orders:
+                order = self.fallback.order(segment)
+                self._fallback_orders[segment, group] = order[self.groups[order] == group]
+            # The lists of other segments count as full.
+            filled = np.where(segments == segment, own, np.int32(items.shape[1]))
+            selection.top_up(
+                items, filled, self._fallback_orders[segment, group], users, *self.excluded, len(self.groups)
+            )
 
     def _from_shared(self, scores: np.ndarray, users: np.ndarray, k: int) -> list[Lists]:
         ordered_for, orders = self._shared
@@ -131,11 +151,6 @@ class Ranker:
             selection.top_up(items, filled, order, users, *self.excluded, len(self.groups))
             by_group.append(Lists(items, scores[items].astype(np.float32), (items >= 0).sum(axis=1, dtype=np.int32)))
         return by_group
-
-    @cached_property
-    def _fallback_orders(self) -> list[np.ndarray]:
-        assert self.fallback is not None
-        return self._orders(self.fallback)
 
     def _orders(self, scores: np.ndarray) -> list[np.ndarray]:
         if np.isnan(scores).any():

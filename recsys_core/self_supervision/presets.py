@@ -1,8 +1,9 @@
 """Published methods, as points in the space of recipes."""
 
 from recsys_core.models.base import Card
+from recsys_core.models.settings import with_defaults
 from recsys_core.self_supervision.recipe import FAMILY, GraphRecipe, SequenceRecipe
-from recsys_core.self_supervision.settings import GraphRecipeSettings, SequenceRecipeSettings, with_defaults
+from recsys_core.self_supervision.settings import GraphRecipeSettings, SequenceRecipeSettings
 
 _GRAPH_LOSS = r"L = L_{\text{BPR}} + \lambda\, \operatorname{InfoNCE}"
 _SEQUENCE_LOSS = r"L = L_{\text{next}} + \lambda\, \operatorname{InfoNCE}"

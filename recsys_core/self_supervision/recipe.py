@@ -28,11 +28,8 @@ _SURVEY = "Yu et al., TKDE 2023"
 
 
 def disturbed(data: Interactions, thinning: float, false_events: float, rng: np.random.Generator) -> Interactions:
-    """Every user keeps their last event, so that no history is empty."""
     item = np.where(rng.random(len(data.item)) < false_events, rng.choice(data.n_items, len(data.item)), data.item)
-    kept = rng.random(len(item)) >= thinning
-    kept[data.sequence_starts[1:] - 1] = True
-    return replace(data, item=item.astype(data.item.dtype)).subset(kept)
+    return replace(data, item=item.astype(data.item.dtype)).thinned(thinning, rng)
 
 
 class Recipe(Model):

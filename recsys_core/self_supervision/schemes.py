@@ -38,7 +38,7 @@ def integrated(task: Task, descent: Descent) -> int:
 
 
 def _alone(task: Task) -> torch.Tensor:
-    return task.settings.ssl_weight * task.loss() + task.backbone.penalty()
+    return task.loss() + task.backbone.penalty()
 
 
 SCHEMES = {JOINT: joint, PRETRAIN: pretrain, INTEGRATED: integrated}

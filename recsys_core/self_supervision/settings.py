@@ -1,21 +1,20 @@
 """The axes of a recipe, and the rules for which points among them make sense."""
 
-from copy import copy
 from dataclasses import replace
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Any, ClassVar, Literal
 
-from pydantic import create_model, field_validator
+from pydantic import field_validator
 
 from recsys_core.errors import TailscopeError
 from recsys_core.models.lightgcn import LightGcnSettings
 from recsys_core.models.sasrec import SasRecSettings
-from recsys_core.models.settings import SettingInfo, Settings, setting
+from recsys_core.models.settings import SettingInfo, Settings, setting, with_defaults
 from recsys_core.self_supervision.augmentations.catalogue import NONE, all_augmentations, full_name
 from recsys_core.self_supervision.augmentations.contract import Backbone
-from recsys_core.self_supervision.parts import PRETRAIN, TASKS, tasks_for
+from recsys_core.self_supervision.parts import JOINT, PRETRAIN, TASKS, tasks_for
 from recsys_core.text import listed
 
-SettingsClass = TypeVar("SettingsClass", bound=Settings)
+_IDLE = (("ssl_weight", 0), ("ssl_weight", 1))
 
 
 class RecipeSettings(Settings):
@@ -31,7 +30,7 @@ class RecipeSettings(Settings):
     )
     ssl_weight: float | None = setting(
         None,
-        "Weight of the self-supervised loss; 0 gives the backbone. Auto: by task and density.",
+        "Weight of the pretext loss in the joint scheme; 0 always gives the backbone. Auto: by task and density.",
         (0, 100),
         (0.002, 0.5),
     )
@@ -60,6 +59,7 @@ class RecipeSettings(Settings):
         choices = {"augmentation": task.augmentations(cls.backbone), "scheme": task.schemes[cls.backbone]}
         matters = {
             "strength": values.get("augmentation") != NONE,
+            "ssl_weight": values.get("scheme") == JOINT,
             "pretrain_steps": values.get("scheme") == PRETRAIN,
             "uniformity": values["task"] == "align-uniform",
         } | dict.fromkeys(("ssl_loss", "temperature", "head"), task.contrasts)
@@ -87,17 +87,12 @@ class RecipeSettings(Settings):
                 "cannot rank items by itself" if self.scheme == "integrated" else f"cannot work under {self.scheme}"
             )
             raise TailscopeError(f"On a {self.backbone}, {self.task} {reason}. Set scheme to {listed(schemes, 'or')}.")
-        if not task.contrasts and (self.head, self.ssl_loss) != ("none", "infonce"):
-            raise TailscopeError(f"{self.task} contrasts nothing, so a head or an ssl_loss would have no effect.")
-
-
-def with_defaults(settings: type[SettingsClass], **defaults: Any) -> type[SettingsClass]:
-    fields: dict[str, Any] = {}
-    for name, default in defaults.items():
-        field = copy(settings.model_fields[name])
-        field.default = default
-        fields[name] = (field.annotation, field)
-    return create_model(settings.__name__, __base__=settings, **fields)
+        # A fitted run holds a strength of 0 where it has no augmentation, and a weight of 1 where there is one loss.
+        given = {name for name, value in self.changed().items() if name != "strength" and (name, value) not in _IDLE}
+        if idle := [
+            info.name for info in self.describe() if info.name in given and not self.offer(info, self.model_dump())
+        ]:
+            raise TailscopeError(f"{listed(idle)} would have no effect on {self.task} under the {self.scheme} scheme.")
 
 
 class GraphRecipeSettings(LightGcnSettings, RecipeSettings):

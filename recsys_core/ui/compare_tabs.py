@@ -6,6 +6,8 @@ import pandas as pd
 import streamlit as st
 
 from recsys_core.charts import accuracy, exposure
+from recsys_core.charts.report import latex_leaderboard
+from recsys_core.charts.style import POPULARITY_AXIS
 from recsys_core.datasets.describing import group_shares
 from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
 from recsys_core.evaluation.exposure import EXPOSURE_MEANINGS, EXPOSURE_NAMES
@@ -13,14 +15,13 @@ from recsys_core.evaluation.protocols import PROTOCOLS
 from recsys_core.evaluation.tables import ENOUGH_HITS
 from recsys_core.text import count, listed
 from recsys_core.ui import controls, live, session
-from recsys_core.ui.elements import caption, chart, download_csv, finding, number, share, table, whole
+from recsys_core.ui.elements import caption, chart, download, download_csv, finding, number, share, table, whole
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
 from recsys_core.workspace.comparison import Breakdown, Comparison
 from recsys_core.workspace.run_files import default_buckets
 from recsys_core.workspace.summary import available_metrics
 
-POPULARITY_AXIS = "Item popularity, in users (head to tail)"
 _NOISE = "Intervals and tests cover the sampling of users, not training noise."
 
 
@@ -106,13 +107,16 @@ def leaderboard(comparison: Comparison) -> None:
     }
     if board["rmse"].notna().any():
         columns["rmse"] = number("RMSE", "%.3f", help="Of predicted ratings, for the models that predict them.")
-    table(board, "leaderboard", columns | ({"note": "Note"} if board["note"].any() else {}), rows=20)
+    table(board, "leaderboard", columns | ({"note": "Note"} if board["note"].any() else {}), rows=20, download=False)
+    with st.container(horizontal=True):
+        download_csv(board, "leaderboard")
+        download(lambda: latex_leaderboard(comparison), "leaderboard", "tex", "LaTeX")
     caption(f"Gains and tests are against {baseline}, the strongest baseline." if baseline else "", _NOISE)
     if cold := comparison.reach.cold_users:
         value, low, high = comparison.cold_users()
         finding(
-            f"Apart from these, {count(cold, 'test user')} had no history. Every run gives them the most "
-            "popular items, "
+            f"Apart from these, {count(cold, 'test user')} had no history. Every run gives them what is "
+            f"popular{''.join(f' in their {name}' for name in comparison.dataset.segments[:1])}, "
             f"for a {name} of {value:.4f} ({low:.4f} to {high:.4f})."
         )
     with st.expander("All metrics", key="all_metrics", on_change="rerun") as every_metric:

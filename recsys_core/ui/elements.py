@@ -115,15 +115,15 @@ def _on_click(name: str, frame: pd.DataFrame, action: Callable[[pd.Series], None
 def download_csv(
     frame: pd.DataFrame | Callable[[], pd.DataFrame], name: str, label: str = "CSV", **options: Any
 ) -> None:
+    download(lambda: spreadsheet_csv(frame() if callable(frame) else frame), name, "csv", label, **options)
+
+
+def download(content: Callable[[], bytes | str], name: str, extension: str, label: str, **options: Any) -> None:
+    """The file is made when it is asked for."""
+    look = options or {"type": "tertiary", "size": "small"}
+    key = f"download:{name}.{extension}"
     st.download_button(
-        label,
-        lambda: spreadsheet_csv(frame() if callable(frame) else frame),
-        file_name(name, "csv"),
-        "text/csv",
-        key=f"download:{name}",
-        on_click="ignore",
-        icon=":material/download:",
-        **(options or {"type": "tertiary", "size": "small"}),
+        label, content, file_name(name, extension), key=key, on_click="ignore", icon=":material/download:", **look
     )
 
 

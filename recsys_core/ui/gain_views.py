@@ -3,6 +3,7 @@
 import streamlit as st
 
 from recsys_core.charts import gains as charts
+from recsys_core.charts.style import POPULARITY_AXIS
 from recsys_core.evaluation.tables import ENOUGH_HITS
 from recsys_core.self_supervision.controls import NO_SSL
 from recsys_core.ui import compare_tabs, controls
@@ -12,7 +13,7 @@ from recsys_core.workspace.gains import gains
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.studies import Cell, Study
 
-_GROUPS = {"Item popularity": compare_tabs.POPULARITY_AXIS, "User activity": "User activity, in items (most to least)"}
+_GROUPS = {"Item popularity": POPULARITY_AXIS, "User activity": "User activity, in items (most to least)"}
 
 
 def show_gains(study: Study, cells: list[Cell], done: list[tuple[Cell, Run]]) -> None:

@@ -6,14 +6,14 @@ import streamlit as st
 from recsys_core.charts import augmentations as augmentation_charts
 from recsys_core.charts import spaces as space_charts
 from recsys_core.charts.learning import learning_curves
+from recsys_core.charts.style import POPULARITY_AXIS
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.registry import MODELS
 from recsys_core.self_supervision.augmentations.catalogue import NONE, all_augmentations
-from recsys_core.self_supervision.controls import BACKBONES, COMPOSERS
+from recsys_core.self_supervision.controls import BACKBONES, COMPOSERS, NO_SSL, control_runs
 from recsys_core.self_supervision.parts import TASKS
 from recsys_core.self_supervision.recipe import Recipe
 from recsys_core.ui import compare_tabs, controls, live, model_forms, session, study_views, user_views
-from recsys_core.ui.compare_tabs import POPULARITY_AXIS
 from recsys_core.ui.elements import caption, chart, download_csv, end_page, finding, plain
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings, spaces, studies
@@ -114,13 +114,22 @@ def _require(kind: str, backbones: list[Run], recipes: list[Run]) -> None:
         end_page()
 
 
+def _pick_backbone(backbones: list[Run]) -> Run:
+    """By default the latest of those nearest to the defaults."""
+    plainest = min(
+        reversed(backbones), key=lambda run: (-run.info.version, bool(run.info.tuning), len(run.info.changed))
+    )
+    return controls.pick_run("Against", backbones, "backbone", plainest, 200)
+
+
 def the_space(chosen: session.Selection) -> None:
     with controls.row():
         kind, backbones, recipes = _family(chosen)
         by_label = {run.label: run for run in recipes}
         labels = st.multiselect("Recipes", by_label, list(by_label)[-3:], max_selections=_MOST_SPACES)
+        backbone = _pick_backbone(backbones) if backbones else None
     _require(kind, backbones, recipes)
-    runs = [backbones[0], *(by_label[label] for label in labels)]
+    runs = [backbone or backbones[0], *(by_label[label] for label in labels)]
     finding(*(spaces.space_sentence(run, runs[0]) for run in runs[1:]))
     chart(
         space_charts.alignment_and_uniformity({run.label: spaces.trace(run) for run in runs}, chosen.styles),
@@ -165,12 +174,7 @@ def compose(chosen: session.Selection) -> None:
         elif st.button(
             f"Train it, {model_forms.cost_words(dataset, model)}", type="primary", icon=":material/play_arrow:"
         ):
-            shared = {
-                name: value
-                for name, value in model.requested.changed().items()
-                if name in BACKBONES[kind].settings_class.model_fields
-            }
-            supervisor().train(dataset, BACKBONES[kind].name, shared)
+            supervisor().train(dataset, *control_runs(model.settings.backbone, model.requested.changed())[NO_SSL])
             if not supervisor().train(dataset, composer.name, model.requested.changed()):
                 session.notify("This recipe is already trained.")
             st.rerun()
@@ -183,7 +187,7 @@ def _against_backbone(chosen: session.Selection, backbones: list[Run], recipes: 
     st.subheader("Your recipes against the backbone", anchor=False)
     answer = st.container()
     with controls.row():
-        backbone = controls.pick_run("Against", backbones, "backbone", width=200)
+        backbone = _pick_backbone(backbones)
         metric, k = controls.metric_and_k(chosen.dataset)
         buckets = controls.buckets(chosen.dataset.test.popularity)
         protocol = controls.protocol("difference_protocol")

@@ -45,7 +45,7 @@ def _status() -> None:
     training = [job for job in jobs if job.lane == "trainer"]
     if active := [job for job in training if job.state != "failed"]:
         waiting = f", {len(active) - 1} more queued" if len(active) > 1 else ""
-        st.progress(active[0].share, plain(f"Training {active[0].label}{waiting}"))
+        st.progress(active[0].share, plain(f"{'Training ' * (active[0].task == 'train')}{active[0].label}{waiting}"))
     if failed := len(training) - len(active):
         session.link("models", f"{count(failed, 'job')} failed", ":material/error:")
 
@@ -58,7 +58,7 @@ def wait_for(jobs: list[Job], message: str) -> None:
             _failure(job, "Try again")
     if _active_ids(jobs):
         st.info(plain(message), icon="spinner")
-        if others := [job.id for job in jobs if job.lane != "trainer"]:
+        if others := [job.id for job in jobs if job.task != "train"]:
             _progress(others)
 
 
@@ -66,13 +66,13 @@ def wait_for(jobs: list[Job], message: str) -> None:
 def _progress(ids: list[str]) -> None:
     """Training shows its progress in the sidebar; other work shows it where its result will be."""
     for job in filter(None, map(supervisor().queue.get, ids)):
-        if job.state == "running" and job.share:
+        if job.state == "running" and job.message != "Starting":
             st.progress(job.share, plain(f"{job.label}. {job.message}"))
 
 
 def _failure(job: Job, button: str) -> None:
     st.error(plain(f"{job.label} failed. {job.message}"))
-    st.button(button, key=f"dismiss:{job.id}", on_click=supervisor().queue.cancel, args=(job.id,))
+    st.button(button, key=f"{button}:{job.id}", on_click=supervisor().queue.cancel, args=(job.id,))
 
 
 def queue_panel() -> None:

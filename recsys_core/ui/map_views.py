@@ -8,13 +8,12 @@ import pandas as pd
 import streamlit as st
 
 from recsys_core.charts import maps as charts
-from recsys_core.charts.style import text
+from recsys_core.charts.style import POPULARITY_AXIS, text
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.interactions import row_items
 from recsys_core.embeddings.projections import METHOD_NAMES
 from recsys_core.ui import controls, live, session
-from recsys_core.ui.compare_tabs import POPULARITY_AXIS
-from recsys_core.ui.elements import chart, end_page, file_name, finding, number, plain, share, table, whole
+from recsys_core.ui.elements import chart, end_page, finding, number, plain, share, table, whole
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import maps, tasks
 from recsys_core.workspace.maps import Map
@@ -120,7 +119,7 @@ def neighbours(shown: Map, focus: Focus, key: str) -> None:
         return
     finding(f"Nearest to {about['title']}:")
     columns = {
-        "title": f"By {run.info.geometry}, in the full space",
+        "title": f"By {run.info.geometry}, before projecting",
         "nearness": number(run.info.geometry.capitalize(), "%.2f", width=60),
         "count": whole("Items" if focus.kind == "user" else "Users", width=60),
     }
@@ -181,23 +180,10 @@ def trust(shown: list[Map], focus: Focus) -> None:
         if not panel.open:
             return
         finding(*(one.trust_sentence() for one in shown))
-        if focus.dataset.categories[1] and len(rows := pd.concat(maps.agreement(one.run) for one in shown)):
+        runs = [one.run for one in shown if "item" in maps.kinds_of(one.run)]
+        if runs and focus.dataset.categories[1] and len(rows := pd.concat(map(maps.agreement, runs))):
             chart(
                 charts.agreement(rows, session.selection().styles, POPULARITY_AXIS),
                 "The 10 nearest in the full space, for up to 150 items of each bucket. Where the line "
                 "meets chance, the vectors are noise as far as categories can tell.",
             )
-
-
-def download(shown: Map) -> None:
-    name = file_name(f"{shown.run.label} vectors", "parquet")
-    st.download_button(
-        "Vectors and coordinates",
-        shown.parquet,
-        name,
-        key=f"parquet:{shown.run.id}",
-        on_click="ignore",
-        icon=":material/download:",
-        type="tertiary",
-        size="small",
-    )

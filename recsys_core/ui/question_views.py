@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import streamlit as st
 
 from recsys_core.charts import explanations as charts
@@ -25,10 +26,6 @@ _KINDS = {
     "occlusion": "Occlusion: each of the last 50 history items is left out in turn. These effects do not add up.",
     "similarity": "Similarity only: this run cannot trace its score to the history, so nothing here is a cause.",
 }
-_APPROXIMATE = (
-    "This model learns each user's vector freely, so this is an approximation: only this user's vector is refitted, "
-    "by a least-squares map from histories to vectors."
-)
 _FLOW_LENGTH = 10
 
 
@@ -116,7 +113,8 @@ def _items_to_add(asking: Asking) -> list[str]:
     found = describing.search(dataset.items["id"], dataset.titles, dataset.test.popularity, query)
     key = f"add:{dataset.name}"
     ids = list(dict.fromkeys([*st.session_state.get(key, []), *dataset.items["id"].iloc[found]]))
-    titles = {id: f"{dataset.titles.iloc[dataset.index('item', id)]} · {id}" for id in ids}
+    rows = describing.describe_items(dataset, dataset.find("item", pa.array(ids, pa.string())))
+    titles = {id: label for label, id in item_choices(rows).items()}
     return st.multiselect("Add", ids, format_func=titles.__getitem__, key=key, placeholder="Nothing")
 
 
@@ -125,7 +123,7 @@ def what_if_tab(asking: Asking) -> None:
     with controls.row():
         run = controls.pick_run("In", asking.runs, "run", width=170)
         is_new = controls.segments("For", {"this": "This user", "new": "A new user"}, "for") == "new"
-        own = {id: label for label, id in item_choices(views.history(dataset, asking.user)).items()}
+        own = {id: label for label, id in item_choices(views.history(dataset, asking.user, run.refit)).items()}
         removed = (
             []
             if is_new
@@ -148,10 +146,8 @@ def what_if_tab(asking: Asking) -> None:
     }
     table(rows, "what if", columns, 2 * asking.k, ("title", on_the_map), label_length=70)
     caption(
-        _APPROXIMATE
-        if supervisor().ask(run, "has_free_users")
-        else "The model's parameters stay fixed; only this history changes.",
-        "Removed items do not become candidates.",
+        supervisor().ask(run, "approximation") or "The model's parameters stay fixed; only this history changes.",
+        "Removed items do not become candidates." * (not dataset.info.recipe.repeats),
     )
     if not is_new:
         _smallest_removal(asking, run, removal_key)
@@ -184,7 +180,7 @@ def trust(asking: Asking) -> None:
             rows = run.deletion_test()
             chart(charts.deletions(rows, run.label, fidelity.K), key=f"deletions:{run.id}")
             finding(what_if.deletion_sentence(run))
-            caption(_APPROXIMATE * supervisor().ask(run, "has_free_users"))
+            caption(supervisor().ask(run, "approximation"))
             download_csv(rows, f"deletion test of {run.label}")
     if done:
         caption(

@@ -9,7 +9,7 @@ import streamlit as st
 from recsys_core.charts import learning
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.ui import controls, live, session
-from recsys_core.ui.elements import caption, chart, download_csv, file_name, finding, number, plain, table
+from recsys_core.ui.elements import caption, chart, download, download_csv, finding, number, plain, table
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
 from recsys_core.workspace.exporting import pack_run
@@ -46,14 +46,7 @@ def _details(runs: list[Run]) -> None:
             st.button("Save name", type="primary", on_click=_rename, args=(run,))
         download_csv(run.recommend, f"{run.label} lists", "Top 20 lists", type="secondary")
         about = "One file that any Tailscope with the same dataset can load."
-        st.download_button(
-            "Run file",
-            lambda: _packed(run),
-            file_name(run.label, "zip"),
-            help=about,
-            icon=":material/download:",
-            on_click="ignore",
-        )
+        download(lambda: _packed(run), run.label, "zip", "Run file", help=about)
         with st.popover("Delete", icon=":material/delete:", disabled=run.is_baseline, key=f"delete:{run.id}"):
             finding(f"This deletes {run.label} with its lists and maps, and cannot be undone.")
             st.button("Delete run", type="primary", on_click=_delete, args=(run,))
@@ -96,7 +89,7 @@ def _search(run: Run) -> None:
 
 def _packed(run: Run) -> bytes:
     archive = io.BytesIO()
-    pack_run(run, archive)
+    pack_run(run.folder, archive)
     return archive.getvalue()
 
 

@@ -6,6 +6,7 @@ import streamlit as st
 
 from recsys_core.charts import studies as charts
 from recsys_core.datasets.dataset import Dataset
+from recsys_core.evaluation.buckets import TAIL_EDGE
 from recsys_core.evaluation.metrics import METRIC_NAMES
 from recsys_core.evaluation.tradeoff import OVERALL_RECALL, TAIL_RECALL
 from recsys_core.registry import MODELS
@@ -85,6 +86,7 @@ def _results(study: Study, done: list[tuple[Cell, Run]]) -> None:
             chart(charts.study(part, title, study.varied or "", unit, joined, order))
     caption(
         "Whiskers are 95% intervals over users, or for item recall over items.",
+        f"The tail here is always the items with fewer than {TAIL_EDGE} users." * (study.measure == "tail"),
         "Bands are the range over seeds." if several else "With one seed, training noise is not shown.",
         "The paper has its own data and protocol: compare the shape, not the height." * bool(study.paper),
     )

@@ -6,6 +6,7 @@ import streamlit as st
 
 from recsys_core.charts import accuracy
 from recsys_core.charts import tradeoff as charts
+from recsys_core.charts.style import POPULARITY_AXIS
 from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
 from recsys_core.evaluation.tradeoff import K
 from recsys_core.models.protocf import ProtoCf
@@ -51,7 +52,7 @@ def problem(chosen: session.Selection) -> None:
                 chosen.styles,
                 "Head and tail, each ranked alone",
                 f"Recall@{K}",
-                compare_tabs.POPULARITY_AXIS,
+                POPULARITY_AXIS,
                 joined=False,
             )
             chart(
@@ -102,14 +103,14 @@ def trade_off(chosen: session.Selection) -> None:
             by_label,
             [run.label for run in own[:1] + best],
             max_selections=_MOST_METHODS,
-            key="traded",
-            bind="query-params",
         )
         picked = [by_label[label] for label in labels]
         ready = [run for run in picked if is_traced(run)]
         with answer:
             jobs = [supervisor().queue.submit(tasks.tracing_job(run)) for run in picked if run not in ready]
             live.wait_for(jobs, f"Ranking under every penalty for {count(len(jobs), 'run')}.")
+        if not picked:
+            st.caption("Choose at least one run that is not a baseline.")
         if not ready:
             end_page()
         trade = TradeOff(ready, chosen.tail_edge)
@@ -121,6 +122,12 @@ def trade_off(chosen: session.Selection) -> None:
             / 100
         )
         on_test = st.segmented_control("Curves on", ["Test", "Validation"], default="Test", required=True) == "Test"
+    if not trade.table["validation_tail"].any():
+        finding(
+            f"No method finds any validation item with fewer than {count(chosen.tail_edge, 'user')}, so "
+            "there is nothing to trade."
+        )
+        return
     allowed = trade.within(budget, start)
     point = allowed.iloc[0]
     with answer:

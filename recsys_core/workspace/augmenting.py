@@ -68,5 +68,5 @@ def preview_augmentation(
         effects=effects,
         sentence=" ".join([*contrasts, f"The tail is the items with fewer than {count(tail_edge, 'user')}."])
         if contrasts
-        else "At this strength it changes nothing.",
+        else "This draw changes nothing.",
     )

@@ -46,7 +46,7 @@ class Explanation(BaseModel):
     """What else the method can say: shared keywords, similar users, a path, or its parts' shares."""
 
 
-def explain(run: Run, user: int, item: int) -> Explanation:
+def explain(run: Run, user: int, item: int, with_particulars: bool = True) -> Explanation:
     from recsys_core.explanations import why
     from recsys_core.ranking.penalty import popularity_offsets
 
@@ -57,7 +57,8 @@ def explain(run: Run, user: int, item: int) -> Explanation:
     listed_score = float(run.read_lists("scores", row)[0, places[0]]) if len(places) else None
     attribution, particulars = None, None
     if run.can_score and user < run.model().data.n_users and item < run.model().data.n_items:
-        attribution, particulars = why.attribute(run.model(), user, item), run.model().particulars(user, item)
+        attribution = why.attribute(run.model(), user, item)
+        particulars = run.model().particulars(user, item) if with_particulars else None
         if attribution and run.info.penalty:
             attribution = why.penalised(
                 attribution, popularity_offsets(run.model().data.popularity[item], run.info.penalty)
@@ -109,7 +110,9 @@ def flow(run: Run, user: str, k: int) -> list[tuple[Contribution, Contribution]]
     index = run.dataset.user_with_history(user)
     links, row = [], slice(index, index + 1)
     for rank, item in enumerate(run.read_lists("items", row)[0, : min(k, run.read_lists("own", row)[0])].tolist(), 1):
-        explanation = explain(run, index, item)
+        if item < 0:
+            continue
+        explanation = explain(run, index, item, with_particulars=False)
         cited = [part for part in explanation.contributions[:_FLOW_SOURCES] if part.value > 0]
         weights = [1 / part.value if explanation.measure == "distance" else part.value for part in cited]
         listed = Contribution(item=run.dataset.items["id"].iloc[item], title=run.dataset.titles.iloc[item], value=rank)

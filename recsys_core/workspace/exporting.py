@@ -12,7 +12,6 @@ from recsys_core.datasets.reading.tables import reading
 from recsys_core.errors import TailscopeError
 from recsys_core.ranking.lists import LIST_LENGTH, Lists
 from recsys_core.workspace import run_files
-from recsys_core.workspace.run import Run
 from recsys_core.workspace.run_files import RunInfo
 from recsys_core.workspace.storage import opening, read_arrays, read_record, replacing, short_digest
 
@@ -49,11 +48,11 @@ def export_split(dataset: Dataset, folder: Path) -> dict[str, int]:
     return {name: len(table) for name, table in parts.items()}
 
 
-def pack_run(run: Run, target: Path | IO[bytes]) -> None:
+def pack_run(folder: Path, target: Path | IO[bytes]) -> None:
     with zipfile.ZipFile(target, "w") as archive:
         for name in _ARCHIVED:
-            if (run.folder / name).exists():
-                archive.write(run.folder / name, name)
+            if (folder / name).exists():
+                archive.write(folder / name, name)
 
 
 def unpack_run(source: Path | IO[bytes], folder: Path) -> RunInfo:
@@ -79,5 +78,6 @@ def adopt_run(dataset: Dataset, info: RunInfo, folder: Path) -> RunInfo:
         dataset.items
     ):
         raise TailscopeError(f"The lists of this run do not fit {dataset.name}.")
-    run_files.write_run(folder, dataset, info, lists, read_arrays(folder / run_files.TEST_FILE))
+    read_arrays(folder / run_files.TEST_FILE)
+    run_files.write_ranks(folder, dataset, lists)
     return info

@@ -18,7 +18,7 @@ from recsys_core.models.base import Cost, Model, Need, Size
 from recsys_core.models.terms import CONTENT
 from recsys_core.progress import Point, Progress, Update
 from recsys_core.ranking.lists import LIST_LENGTH
-from recsys_core.ranking.penalty import OffsetScorer, popularity_offsets
+from recsys_core.ranking.penalty import penalised
 from recsys_core.ranking.scorers import EarlierScorer
 from recsys_core.ranking.top_k import Ranker, Scorer
 from recsys_core.registry import MODELS
@@ -96,7 +96,7 @@ def check_trainable(dataset: Dataset, model: Model) -> None:
 
 
 def scorer_for_test(dataset: Dataset, model: Model, penalty: float = 0) -> Scorer:
-    scorer = OffsetScorer(model, popularity_offsets(model.data.popularity, penalty)) if penalty else model
+    scorer = penalised(model, model.data.popularity, penalty)
     return scorer if model.data is dataset.test.history else EarlierScorer(scorer, model.data.n_users)
 
 

@@ -113,7 +113,7 @@ class Map:
             items = members["index"][~members["is_user"]].to_numpy()
             if self.kind == "user":
                 history = self.dataset.test.history
-                liking = history.matrix[members["index"].to_numpy()].sum(axis=0)
+                liking = history.matrix[members["index"][members["index"] < history.n_users].to_numpy()].sum(axis=0)
                 lift = (liking + 1e-9) / len(members) * history.n_users / history.popularity
                 items = np.argsort(-liking * np.log(lift))[: min(100, (lift > 1.5).sum())]
             best = self.dataset.titles.iloc[items[np.argsort(-self.dataset.test.popularity[items], kind="stable")[:1]]]
@@ -221,7 +221,7 @@ def region(runs: list[Run], kind: str, rows: np.ndarray) -> tuple[str, pd.DataFr
         for run in runs
     ]
     table = pd.DataFrame(results, columns=["run", "value", "low", "high", "hits", "targets"])
-    return " ".join([f"This region holds {listed(held)}.", *parts]), members, table
+    return " ".join([f"This region holds {listed(held)} of the map.", *parts]), members, table
 
 
 def agreement(run: Run) -> pd.DataFrame:

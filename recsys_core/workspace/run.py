@@ -12,7 +12,7 @@ from scipy import sparse
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.describing import counts_of, describe_items
-from recsys_core.embeddings.neighbours import nearest, place
+from recsys_core.embeddings.neighbours import blended_halves, nearest, place
 from recsys_core.embeddings.projections import Projection, project, vectors_from_rows
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import Buckets
@@ -149,6 +149,35 @@ class Run:
 
         return deletion_table(self)
 
+    def experiment(self, name: str, progress: Progress = silent) -> pd.DataFrame:
+        """The table of "new-users", "new-items", "sampling", "candidates" or "indexes". It is stored."""
+        from recsys_core.workspace.experiments import experiment
+
+        return experiment(self, name, progress)
+
+    def diversity_curves(self, **rules: Any) -> pd.DataFrame:
+        """NDCG, diversity and coverage: as it is, along each rule alone, and last under the given `rules`."""
+        from recsys_core.workspace.diversifying import diversity_curves
+
+        return diversity_curves(self, **rules)
+
+    def diversified_list(self, user: object, **rules: Any) -> pd.DataFrame:
+        from recsys_core.workspace.diversifying import list_before_and_after
+
+        return list_before_and_after(self, user, **rules)
+
+    def explore(self, **options: Any) -> pd.DataFrame:
+        """Each simulated `policy`'s `measure`s by `round`, given a number of `random_slots` and UCB's `boldness`."""
+        from recsys_core.workspace.exploring import explore
+
+        return explore(self, **options)
+
+    def publish(self, path: str | Path, k: int = 20, progress: Progress = silent) -> list[Path]:
+        """Refit on the whole log, and write lists and neighbours as .csv, .parquet or .sqlite."""
+        from recsys_core.workspace.publishing import publish
+
+        return publish(self, Path(path), k, progress)
+
     def prototype(self, item: object = None, users: Sequence[object] = ()) -> "Prototype":
         """For a protocf run: a known `item`'s prototype, or that of a new item whose first `users` are given."""
         from recsys_core.workspace.prototypes import open_prototype
@@ -172,7 +201,7 @@ class Run:
 
     @property
     def can_score(self) -> bool:
-        return self.info.origin == "built-in"
+        return self.info.origin == "built-in" and not self.info.diversity
 
     def model(self) -> "Model":
         if not self.can_score:
@@ -249,7 +278,10 @@ class Run:
         def read() -> np.ndarray:
             if kind == "both":
                 return np.concatenate([self.points("item"), self.points("user")])
-            points = place(self.vectors(kind), self.info.geometry)
+            vectors = self.vectors(kind)
+            if self.info.model == "protocf" and self.info.origin == "built-in":
+                vectors = blended_halves(vectors, self.info.settings["blend"])
+            points = place(vectors, self.info.geometry)
             total = len(self.dataset.items if kind == "item" else self.dataset.users)
             return np.pad(points, ((0, total - len(points)), (0, 0)))
 

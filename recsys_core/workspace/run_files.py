@@ -69,6 +69,8 @@ class RunInfo(BaseModel):
     """The id of the run that this one re-ranks."""
     penalty: float = 0
     """On ln(1 + an item's users), taken off the model's scores."""
+    diversity: dict[str, Any] = {}
+    """The rules by which the lists were reordered."""
     seconds: float | None = None
     """For every fit and its lists."""
     validation_ndcg: float | None = None
@@ -88,11 +90,15 @@ class RunInfo(BaseModel):
 
 
 def write_run(folder: Path, dataset: Dataset, info: RunInfo, lists: Lists, parameters: dict[str, np.ndarray]) -> None:
-    stage = dataset.test
     write_arrays(folder / LISTS_FILE, vars(lists))
-    write_arrays(folder / RANKS_FILE, {"ranks": target_ranks(lists.items, stage.target_users, stage.targets.indices)})
+    write_ranks(folder, dataset, lists)
     write_arrays(folder / TEST_FILE, parameters)
     write_record(folder / INFO_FILE, info)
+
+
+def write_ranks(folder: Path, dataset: Dataset, lists: Lists) -> None:
+    stage = dataset.test
+    write_arrays(folder / RANKS_FILE, {"ranks": target_ranks(lists.items, stage.target_users, stage.targets.indices)})
 
 
 def within_file(buckets: Buckets) -> str:

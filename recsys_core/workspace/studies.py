@@ -167,9 +167,11 @@ def with_one_more_seed(study: Study) -> Study:
 
 
 def with_stored_seeds(dataset: Dataset, study: Study, begun: Collection[str]) -> Study:
-    """Takes in each following seed whose last run has its id among those `begun`."""
-    last = plan_study(dataset, study.model_copy(update={"seeds": study.seeds[:1]}), begun)[-1].plan
-    while plan_run(dataset, model_class(last.model)(**last.changed), max(study.seeds) + 1).id in begun:
+    """Takes in each following seed whose runs all have their ids among those `begun`."""
+    plans = [cell.plan for cell in plan_study(dataset, study.model_copy(update={"seeds": study.seeds[:1]}), begun)]
+    while all(
+        plan_run(dataset, model_class(plan.model)(**plan.changed), max(study.seeds) + 1).id in begun for plan in plans
+    ):
         study = with_one_more_seed(study)
     return study
 
@@ -180,11 +182,14 @@ def finished(cells: list[Cell], runs: list[Run]) -> list[tuple[Cell, Run]]:
 
 
 def run_study(
-    workspace: Workspace, dataset: Dataset, study: Study, progress: Progress = silent
+    workspace: Workspace, dataset: Dataset, study: Study, progress: Progress = silent, cluster: str | None = None
 ) -> list[tuple[Cell, Run]]:
     """Train what is missing, so a stopped study goes on where it was."""
-    cells, runs = plan_study(dataset, study, {run.id for run in workspace.runs(dataset)}), []
+    stored = {run.id for run in workspace.runs(dataset)}
+    cells, runs = plan_study(dataset, study, stored), []
     save_study(workspace, study)
+    if cluster and (missing := {cell.plan.id: cell.plan for cell in cells if cell.plan.id not in stored}):
+        workspace.train_on_cluster(cluster, dataset, list(missing.values()), progress)
     for n, cell in enumerate(cells):
 
         def report(update: Update, n: int = n, label: str = cell.plan.label) -> None:

@@ -137,6 +137,9 @@ class Supervisor:
         asking = partial(self._ask, question, subject.id, subject.info.dataset, arguments)
         return subject.remember((question, json.dumps(arguments)), asking)
 
+    def explain(self, run: Run, user: str, item: str) -> Any:
+        return self.ask(run, "explain", user=user, item=item)
+
     def _ask(self, question: str, *details: Any) -> Any:
         with self._asking:
             scorer = self.wake("scorer")

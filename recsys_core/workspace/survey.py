@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
+from recsys_core.evaluation.intervals import paired_test
 from recsys_core.evaluation.tables import BETTER, WORSE
 from recsys_core.self_supervision.controls import NO_AUGMENTATION, NO_SSL
 from recsys_core.text import listed
 from recsys_core.workspace import studies
-from recsys_core.workspace.comparison import Breakdown, Comparison
+from recsys_core.workspace.comparison import OVERALL, Breakdown, Comparison
 from recsys_core.workspace.gains import by_series
 from recsys_core.workspace.run import Run
 
@@ -33,6 +36,15 @@ class _Results:
         values = self.overall.table.set_index("run")["value"]
         return float(values[series] / values[NO_SSL] - 1) if values[NO_SSL] else 0.0
 
+    @property
+    def is_testable(self) -> bool:
+        return bool(self.overall.against(NO_SSL)["p"].notna().all())
+
+    def relative_changes(self, series: str) -> np.ndarray:
+        """For each user, as a share of the backbone's mean."""
+        own, bare = (self.overall.samples[name][OVERALL].values for name in (series, NO_SSL))
+        return (own - bare) / (bare.mean() or 1)
+
     def shown(self, series: str) -> str:
         return f"{series} ({self.gain(series):+.1%})"
 
@@ -46,11 +58,11 @@ def _leads(results: _Results, series: str, rivals: list[str]) -> tuple[str, str]
     figures = (
         f"Over the backbone, {results.shown(series)} stands against the best of the others, {results.shown(rival)}."
     )
-    if results.those(BETTER, rivals, series):
+    if results.those(BETTER, [*rivals, NO_SSL], series):
         return DISAGREES, figures
-    if results.those(WORSE, rivals, series) == rivals:
+    if results.those(WORSE, [*rivals, NO_SSL], series) == [*rivals, NO_SSL]:
         return AGREES, figures
-    return UNDECIDED, f"{figures} The gap is within chance."
+    return UNDECIDED, f"{figures} It is not clearly ahead of both them and the backbone."
 
 
 def _noise_helps_most(results: _Results) -> tuple[str, str]:
@@ -83,11 +95,10 @@ def _sequences_gain_less(graph: _Results, sequence: _Results) -> tuple[str, str]
     families = ["contrastive", "generative", "predictive", "hybrid"]
     on_graph, on_sequence = (max(families, key=results.gain) for results in (graph, sequence))
     figures = f"The best is {graph.shown(on_graph)} on the graph, and {sequence.shown(on_sequence)} on sequences."
-    smaller = sequence.gain(on_sequence) < graph.gain(on_graph)
-    ahead, name = (graph, on_graph) if smaller else (sequence, on_sequence)
-    if not ahead.those(BETTER, [name], NO_SSL):
-        return UNDECIDED, f"{figures} The larger gain is within chance."
-    return AGREES if smaller else DISAGREES, figures
+    gap, p = paired_test(graph.relative_changes(on_graph), sequence.relative_changes(on_sequence))
+    if not p < 0.05:
+        return UNDECIDED, f"{figures} The gap is within chance."
+    return AGREES if gap.value > 0 else DISAGREES, figures
 
 
 _CLAIMS: list[tuple[str, list[str], Callable[..., tuple[str, str]]]] = [
@@ -130,5 +141,10 @@ def check_survey(dataset: Dataset, runs: list[Run]) -> list[tuple[str, str, str]
             rows.append((claim, NOT_APPLICABLE, "The study cannot be trained on this dataset."))
             continue
         lacking = [f"“{ready[name].title}”" for name, found in zip(names, results, strict=True) if found is None]
-        rows.append((claim, NOT_RUN, f"Run {listed(lacking)}.") if lacking else (claim, *check(*results)))
+        if lacking:
+            rows.append((claim, NOT_RUN, f"Run {listed(lacking)}."))
+        elif all(found and found.is_testable for found in results):
+            rows.append((claim, *check(*results)))
+        else:
+            rows.append((claim, UNDECIDED, "There are too few hits or users for a test."))
     return rows

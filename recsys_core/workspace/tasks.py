@@ -75,6 +75,25 @@ def reranking_job(run: Run, penalty: float, blend: float | None) -> Job:
     return _run_job(run, "rerank", plan_reranked(run, penalty, blend).label, "trainer", penalty=penalty, blend=blend)
 
 
+def diversifying_job(run: Run, rules: dict[str, Any]) -> Job:
+    return _run_job(run, "diversify", f"{run.label} with more variety", "trainer", rules=rules)
+
+
+def experiment_job(run: Run, name: str) -> Job:
+    # FAISS and torch each bring an OpenMP, and the projector is the process without torch.
+    return _run_job(
+        run,
+        "experiment",
+        f"The {name} experiment on {run.label}",
+        "projector" if name == "indexes" else "trainer",
+        name=name,
+    )
+
+
+def publishing_job(run: Run, suffix: str, k: int) -> Job:
+    return _run_job(run, "publish", f"Publishing {run.label}", "trainer", suffix=suffix, k=k)
+
+
 def map_job(run: Run, method: str, kind: str = "item") -> Job:
     job = _run_job(run, "map", f"{METHOD_NAMES[method]} of {run.label}", "projector", method=method, kind=kind)
     return job.model_copy(update={"after": WARM_UP.id if method == "umap" else ""})
@@ -123,6 +142,12 @@ def _vectors(workspace: Workspace, progress: Progress, run: str) -> None:
     workspace.run(run).vectors()
 
 
+def _publish(workspace: Workspace, progress: Progress, run: str, suffix: str, k: int) -> None:
+    from recsys_core.workspace.publishing import publish_bundle
+
+    publish_bundle(workspace.run(run), suffix, k, progress)
+
+
 def _map(workspace: Workspace, progress: Progress, run: str, method: str, kind: str = "item") -> None:
     progress(Update("Laying out the map"))
     workspace.run(run).map(method, kind, progress)
@@ -133,7 +158,7 @@ def _warm_up(workspace: Workspace, progress: Progress) -> None:
     warm_up_umap()
 
 
-TASKS: dict[str, Callable[..., None]] = {
+TASKS: dict[str, Callable[..., object]] = {
     "train": _train,
     "rescore": _rescore,
     "measure": _measure,
@@ -141,6 +166,9 @@ TASKS: dict[str, Callable[..., None]] = {
     "rerank": _rerank,
     "delete": _delete,
     "vectors": _vectors,
+    "diversify": lambda workspace, progress, run, rules: workspace.diversify(run, **rules),
+    "experiment": lambda workspace, progress, run, name: workspace.run(run).experiment(name, progress),
+    "publish": _publish,
     "map": _map,
     "warm_up": _warm_up,
 }

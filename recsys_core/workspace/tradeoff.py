@@ -105,7 +105,7 @@ class TradeOff:
     def sentence(self, point: pd.Series, start: str | None = None) -> str:
         changes, parts = self.test(point, start).against(START).set_index("bucket"), []
         for name in (TAIL_RECALL, OVERALL_RECALL):
-            row = changes.loc[name]
+            row = changes.loc[name].fillna(0)
             relative = f"{row['value'] / row['reference']:+.1%}, " if row["reference"] > 0 else ""
             parts.append(
                 f"{name[0].lower()}{name[1:]} goes from {row['reference']:.4f} to "

@@ -14,7 +14,8 @@ from recsys_core.models.settings import SettingInfo
 from recsys_core.progress import Point, Progress, Update
 from recsys_core.training.context import Context
 from recsys_core.workspace.fitting import fit_run, obstacle
-from recsys_core.workspace.run_files import RunInfo, Trial, Tuning, best_trial
+from recsys_core.workspace.run_files import INFO_FILE, RunInfo, Trial, Tuning, best_trial
+from recsys_core.workspace.storage import write_record
 
 SEARCH_STAGE = "Search"
 
@@ -36,6 +37,13 @@ def check_tunable(dataset: Dataset, model: Model) -> None:
         raise TailscopeError("This model has no setting left to search.")
     if not len(dataset.validation.evaluated_users):
         raise TailscopeError(f"No user of {dataset.name} has a history and a validation item, so nothing can be tuned.")
+
+
+def make_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progress: Progress) -> RunInfo:
+    """The whole training job, wherever it runs."""
+    info = (tune_run if info.tuning else fit_run)(dataset, model, info, folder, progress)
+    write_record(folder / INFO_FILE, info)
+    return info
 
 
 def tune_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progress: Progress) -> RunInfo:

@@ -13,10 +13,10 @@ from recsys_core.workspace.run import Run
 STARTS = ("A typical user", "Best served", "Worst served", "Tail lover", "Runs differ most")
 
 
-def history(dataset: Dataset, user: int) -> pd.DataFrame:
+def history(dataset: Dataset, user: int, with_validation: bool = True) -> pd.DataFrame:
     """The latest first."""
-    known = dataset.test.history
-    events = np.arange(len(known.user))[known.events_of(user)][::-1]
+    known = (dataset.test if with_validation else dataset.validation).history
+    events = np.arange(*known.sequence_starts[user : user + 2] if user < known.n_users else (0,))[::-1]
     events = events[np.sort(np.unique(known.item[events], return_index=True)[1])]
     table = describe_items(dataset, known.item[events])
     if known.rating is not None:
@@ -64,7 +64,9 @@ def example_users(runs: list[Run], start: str, k: int, tail_edge: int) -> np.nda
 
 def receivers(run: Run, item: int, k: int) -> pd.DataFrame:
     """The users whose top `k` holds the item, with its `rank`. Those for whom it was a `hit` come first."""
-    users, places = np.nonzero(run.read_lists("items")[:, :k] == item)
+    users, places = np.nonzero(
+        run.remember(("all lists", k), lambda: run.read_lists("items")[:, :k].copy(), large=True) == item
+    )
     hits = holds(run.dataset.test.targets, users, np.full(len(users), item))
     table = pd.DataFrame({"user": run.dataset.users["id"].array[users], "rank": places + 1, "hit": hits})
     return table.sort_values(["hit", "rank"], ascending=[False, True], kind="stable")

@@ -68,7 +68,7 @@ def why_not(run: Run, user: object, item: object, k: int) -> WhyNot:
     scores = scenario.scores([Edit()])
     rank, order = scenario.ranks(scores, index)[0], scenario.order(scores[0])
     if np.isinf(rank):
-        return WhyNot(sentence=f"Nothing in this user's history leads {run.label} to {title}, so it has no score.")
+        return WhyNot(sentence=f"{run.label} does not reach {title} from this user's history, so it has no score.")
     explanation, gap = explain(run, row, index), float(scores[0, order[:k][-1]] - scores[0, index])
     if rank <= k:
         return WhyNot(
@@ -78,13 +78,12 @@ def why_not(run: Run, user: object, item: object, k: int) -> WhyNot:
         f"{title} is at place {rank:,.0f} of {len(order):,}, with a score of {explanation.score:.3g}: {gap:.2g} "
         f"short of place {k}."
     )
-    if explanation.kind != "similarity":
-        against = [part.title for part in explanation.contributions[::-1][:3] if part.value < 0]
-        sentence += (
-            f" Most against it: {listed(against)}."
-            if against
-            else " Nothing in the history counts against it; too little speaks for it."
-        )
+    against = [part.title for part in explanation.contributions[::-1][:3] if part.value < 0]
+    if against and explanation.kind != "similarity":
+        sentence += f" Of the history, most against it: {listed(against)}."
+    if run.info.penalty:
+        offsets = scenario.offsets[[index, order[:k][-1]]]
+        sentence += f" Against that item, the popularity penalty moves it by {offsets[0] - offsets[1]:+.2g}."
     return WhyNot(sentence=sentence, rank=int(rank), gap=gap, explanation=explanation)
 
 
@@ -94,10 +93,11 @@ def what_if(run: Run, user: object, remove: Sequence[object], add: Sequence[obje
     if user is None and not add:
         raise TailscopeError("A new user needs at least one item.")
     removed = [run.dataset.index("item", id) for id in remove]
-    history = np.zeros(0) if scenario.user is None else row_items(run.dataset.test.history.matrix, scenario.user)
+    history = np.zeros(0) if scenario.user is None else row_items(scenario.model.data.matrix, scenario.user)
     if strangers := [item for item in removed if item not in history]:
         raise TailscopeError(
-            f"{listed(run.dataset.titles.iloc[strangers])} cannot be removed: it is not in the history."
+            f"{listed(run.dataset.titles.iloc[strangers])} cannot be removed: it is not in the history that "
+            f"{run.label} knows."
         )
     scores = scenario.scores([Edit(), Edit(removed, _known_items(run, add))])
     before, after = map(scenario.order, scores)
@@ -119,7 +119,9 @@ def smallest_removal(run: Run, user: object, item: object, k: int) -> Removal:
     if scenario.ranks_without(index, [[]])[0] > k:
         return Removal(sentence=f"{title} is not among the {k} items that {run.label} scores highest for this user.")
     attribution = attribute(run.model(), dataset.user_with_history(user), index)
-    found = scenario.smallest_removal(index, attribution.items, k) if attribution and len(attribution.items) else None
+    if attribution is None or not len(attribution.items):
+        return Removal(sentence=f"{run.label} does not read the history, so no removal changes its list.")
+    found = scenario.smallest_removal(index, attribution.items, k)
     if found is None:
         return Removal(sentence=f"{title} stays in the top {k} even without the history items that speak for it most.")
     removed, rank = found
@@ -143,6 +145,7 @@ def deletion_table(run: Run) -> pd.DataFrame:
         (choice, size, *share_interval(flips(run)[:, row, column]), len(flips(run)))
         for row, choice in enumerate(fidelity.CHOICES)
         for column, size in enumerate(fidelity.SIZES)
+        if choice != "Most recent" or run.dataset.info.clock
     ]
     return pd.DataFrame(rows, columns=["deleted", "items", "value", "low", "high", "users"])
 

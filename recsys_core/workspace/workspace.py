@@ -17,6 +17,7 @@ from recsys_core.workspace.storage import discard, staging, write_record
 if TYPE_CHECKING:
     from recsys_core.datasets.reading.sources import Source
     from recsys_core.models.base import Model
+    from recsys_core.workspace.comparison import Comparison
 
 
 class Workspace(DatasetStore):
@@ -58,11 +59,13 @@ class Workspace(DatasetStore):
         seed: int = 0,
         progress: Progress = silent,
         tune: int | Tuning | None = None,
+        cluster: str | None = None,
         **settings: Any,
     ) -> Run:
         """Fit, rank and store a model by name, or an instance of your own class. An identical run is reused.
 
         `tune` is a number of trials, or a `Tuning`. Settings that you give are not searched.
+        `cluster` is the address of a Dask scheduler.
         """
         from recsys_core.registry import model_class
         from recsys_core.workspace import fitting, tuning
@@ -76,9 +79,36 @@ class Workspace(DatasetStore):
         if (folder := self._folder(data.name) / "runs" / info.id).exists():
             return Run(folder)
         fitting.check_trainable(data, model)
+        if cluster:
+            self.train_on_cluster(cluster, data, [info], progress)
+            return Run(folder)
         with staging(self.home) as draft:
-            fit = tuning.tune_run if info.tuning else fitting.fit_run
-            return self._publish(fit(data, model, info, draft, progress), draft)
+            return self._publish(tuning.make_run(data, model, info, draft, progress), draft)
+
+    def train_on_cluster(self, address: str, dataset: Dataset, plans: list[RunInfo], progress: Progress) -> None:
+        from recsys_core.workspace.cluster import train_on_cluster
+
+        if any(plan.origin != "built-in" for plan in plans):
+            raise TailscopeError("Only Tailscope's own models can train on a cluster.")
+        for archive in train_on_cluster(address, self._folder(dataset.name), plans, progress):
+            self.load_run(archive)
+
+    def diversify(self, run: str | Run, **rules: Any) -> Run:
+        """A run with another's lists reordered, by MMR's `relevance`, a `cap` and a limit for `duplicates`, to `k`."""
+        from recsys_core.workspace.diversifying import diversify_run, parse_rules, plan_diversified
+
+        parent = self.run(run) if isinstance(run, str) else run
+        info = plan_diversified(parent, parse_rules(parent.dataset, **rules))
+        with staging(self.home) as draft:
+            return self._publish(diversify_run(parent, info, draft), draft)
+
+    def compare(self, dataset: "str | Dataset", runs: list[Run] | None = None) -> "Comparison":
+        """Some runs with their baselines. By default all that were refitted, or else all that were not."""
+        from recsys_core.workspace.comparison import Comparison
+
+        others = [run for run in runs or self.runs(dataset) if not run.is_baseline]
+        refit = not others or any(run.refit for run in others)
+        return Comparison(self.baselines(dataset, refit) + [run for run in others if runs or run.refit == refit])
 
     def rerank(
         self, run: str | Run, penalty: float = 0, blend: float | None = None, progress: Progress = silent

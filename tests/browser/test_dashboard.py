@@ -19,12 +19,24 @@ from tests.browser.steps import click_cell, pixel_of, traces, visit
 from tests.logs import frame, planted_items, planted_log
 from tests.test_jobs import eventually
 
-PAGES = ["", "data", "models", "compare", "embeddings", "self_supervision", "long_tail", "explain", "studies"]
+PAGES = [
+    "",
+    "data",
+    "models",
+    "compare",
+    "embeddings",
+    "self_supervision",
+    "long_tail",
+    "explain",
+    "studies",
+    "in_practice",
+]
 TAB_PAGES = [
     *(("compare", {"view": view}) for view in list(TABS)[1:]),
     *(("data", {"tab": tab}) for tab in ("Ledger and split", "Public datasets")),
     ("self_supervision", {"tab": "What it does to the space"}),
     ("explain", {"question": "From an item"}),
+    *(("in_practice", {"tab": tab}) for tab in ("Exploration", "Serving")),
     ("embeddings", {"show": "Both", "colour": "Cluster", "trust": "true"}),
     *(("models", {"tab": tab}) for tab in ("Runs", "Import or load")),
 ]

@@ -1,12 +1,13 @@
 """Every augmentation by name: ours, and those that a user registers."""
 
+import inspect
 import os
 import re
 import runpy
 from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, TypeVar, get_args
 
 from recsys_core.errors import TailscopeError
@@ -84,7 +85,8 @@ _own: dict[str, tuple[str, Augmentation]] = {}
 def register_augmentation(name: str, acts_on: Target, strength: float = 0.1) -> Callable[[Change], Change]:
     """Decorates `change(value, draw)`, which is given a "sequence", a "graph" or "features", and returns it changed.
 
-    Runs know it as `name@digest`. The digest follows its code, so a run of an older version is never reused.
+    Runs know it as `name@digest`. The digest follows its code, with the plain values and the functions of its
+    own file that it names, so that a run of an older version is not reused.
     """
     if name in BUILT_IN or not re.fullmatch(r"[\w-]{1,40}", name):
         raise TailscopeError(f"Give the augmentation a new name of letters, digits and hyphens, not {name!r}.")
@@ -92,7 +94,7 @@ def register_augmentation(name: str, acts_on: Target, strength: float = 0.1) -> 
         raise TailscopeError(f"An augmentation acts on {listed(get_args(Target), 'or')}, at a strength from 0 to 1.")
 
     def register(change: Change) -> Change:
-        digest = sha256(repr((acts_on, strength, _described(change.__code__))).encode()).hexdigest()[:4]
+        digest = sha256(repr((acts_on, strength, _described(change))).encode()).hexdigest()[:4]
         about = (
             (change.__doc__ or "Your own augmentation.").strip().splitlines()[0].replace("{", "{{").replace("}", "}}")
         )
@@ -102,11 +104,27 @@ def register_augmentation(name: str, acts_on: Target, strength: float = 0.1) -> 
     return register
 
 
-def _described(part: object) -> object:
-    """Code without its place in a file or in memory."""
+def _described(part: object, callers: tuple[FunctionType, ...] = ()) -> object:
+    """Without any place in a file or in memory."""
+    if (
+        isinstance(part, FunctionType)
+        and part not in callers
+        and all(part.__globals__ is one.__globals__ for one in callers)
+    ):
+        names = inspect.getclosurevars(part)
+        named = (
+            part.__code__,
+            part.__defaults__,
+            *(part.__kwdefaults__ or {}).values(),
+            *names.nonlocals.values(),
+            *names.globals.values(),
+        )
+        return _described(named, (*callers, part))
     if isinstance(part, CodeType):
-        return part.co_code, part.co_names, [_described(constant) for constant in part.co_consts]
-    return sorted(map(repr, part)) if isinstance(part, frozenset) else part
+        return part.co_code, part.co_names, _described(part.co_consts)
+    if isinstance(part, tuple):
+        return [_described(inner, callers) for inner in part]
+    return part if isinstance(part, int | float | str) else None
 
 
 @cache

@@ -84,6 +84,7 @@ class RefilledSequences(Contrast[SequenceBackbone]):
         places = np.flatnonzero(tokens == network.mask_token)
         with torch.no_grad():
             scores = network.states(masked, wanted=places, causal=False) @ rows_of(self.backbone.table, guesses).T
+            scores += rows_of(network.bias, guesses)
         tokens[places] = guesses[scores.argmax(dim=1).cpu().numpy()]
         refilled = np.split(tokens, np.cumsum(list(map(len, masked)))[:-1])
         first, second = network.last_states(refilled).tensor_split(2)

@@ -8,6 +8,7 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
+from recsys_core.datasets.dataset import holds
 from recsys_core.models.base import block_height
 from recsys_core.models.encoder_network import as_rows
 from recsys_core.models.views import beside
@@ -26,9 +27,9 @@ _SHORT_HISTORY, _INVENTED_ITEMS = 18, 5
 _TARGET_RATE = 0.05
 
 
-def best_unseen(users: np.ndarray, items: np.ndarray, seen: sparse.csr_array, k: int) -> np.ndarray:
+def best_unseen(users: np.ndarray, items: np.ndarray, seen: sparse.csr_array, k: int, bias: Any = 0) -> np.ndarray:
     """By dot product, with -1 where there is none."""
-    scorer = FunctionScorer(lambda rows: users[rows] @ items.T, block_height(len(items)))
+    scorer = FunctionScorer(lambda rows: users[rows] @ items.T + bias, block_height(len(items)))
     return Ranker(seen, np.zeros(len(items))).lists(scorer, np.arange(len(users)), k).items
 
 
@@ -48,6 +49,7 @@ class InventEdges(Task[GraphBackbone]):
     def fine_tuning_loss(self) -> torch.Tensor:
         backbone, share = self.backbone, self.invented.nnz / self.backbone.data.matrix.nnz
         triples = draw_triples(self.invented, int(share * backbone.triples.shape[1]) + 1, 1, self.rng)
+        triples = np.ascontiguousarray(triples[:, ~holds(backbone.data.matrix, triples[0], triples[2])])
         triples[1:] += backbone.data.n_users
         backbone.encoded = backbone.network.encode()
         return backbone.loss() + _INVENTED_WEIGHT * share * bpr_loss(margins(backbone.encoded, triples))
@@ -63,10 +65,10 @@ class InventEarlierItems(Task[SequenceBackbone]):
     def invented(self) -> dict[int, np.ndarray]:
         network, data = self.backbone.network, self.backbone.data
         users = np.flatnonzero(np.diff(data.sequence_starts) <= _SHORT_HISTORY)
-        backwards, items = [history[::-1] for history in data.sequences(users)], network.item_tables()[0]
+        backwards, (items, bias) = [history[::-1] for history in data.sequences(users)], network.item_tables()
         for _ in range(_INVENTED_ITEMS if len(users) else 0):
             states = np.concatenate([network.read(backwards[block]) for block in blocks(len(users), 512)])
-            earlier = best_unseen(states, items, as_rows(backwards, data.n_items), 1)
+            earlier = best_unseen(states, items, as_rows(backwards, data.n_items), 1, bias)
             backwards = [
                 np.append(*pair) if pair[1][0] >= 0 else pair[0] for pair in zip(backwards, earlier, strict=True)
             ]

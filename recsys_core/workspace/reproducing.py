@@ -1,0 +1,68 @@
+"""The commands and versions that make a dataset and its runs again."""
+
+import platform
+import shlex
+from importlib.metadata import version
+
+from recsys_core.datasets.dataset import Dataset
+from recsys_core.workspace.dataset_store import DEMO
+from recsys_core.workspace.run import Run
+
+_LIBRARIES = ("tailscope", "numpy", "scipy", "numba", "torch", "scikit-learn", "duckdb")
+
+
+def versions() -> str:
+    return ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _LIBRARIES)])
+
+
+def add_command(dataset: Dataset) -> str:
+    if dataset.name == DEMO:
+        return "# The demo is in every workspace."
+    words = ["tailscope", "add", dataset.name, dataset.info.source]
+    for name, value in dataset.info.recipe.model_dump(exclude_defaults=True).items():
+        flag = name.replace("_", "-")
+        values = (
+            [f"{key}={inner}" for key, inner in value.items()]
+            if isinstance(value, dict)
+            else value
+            if isinstance(value, list)
+            else [value]
+        )
+        words += (
+            [f"--{'' if value else 'no-'}{flag}"] if isinstance(value, bool) else [f"--{flag}={one}" for one in values]
+        )
+    return (
+        f"{shlex.join(words)}\n# With the same --items, --users and --test files, if there were any, its digest "
+        f"is {dataset.info.digest}."
+    )
+
+
+def run_command(run: Run) -> str:
+    info = run.info
+    if info.origin != "built-in":
+        return f"# {info.id} holds lists that were made outside Tailscope's own models."
+    if info.diversity:
+        rules = [f"--{name}={value}" for name, value in info.diversity.items() if value is not None]
+        return shlex.join(["tailscope", "diversify", info.parent, *rules])
+    if info.parent:
+        chosen = {"penalty": info.penalty} | {
+            name: info.settings[name] for name in ("penalty", "blend") if name in info.settings
+        }
+        return shlex.join(
+            ["tailscope", "rerank", info.parent, *(f"--{name}={value}" for name, value in chosen.items())]
+        )
+    words = [
+        "tailscope",
+        "train",
+        info.dataset,
+        info.model,
+        *(f"--set={name}={'auto' if value is None else value}" for name, value in info.changed.items()),
+    ]
+    words += [f"--seed={info.seed}"] * bool(info.seed)
+    if tuning := info.tuning:
+        words += [
+            f"--tune={tuning.trials}",
+            f"--tune-for={tuning.target}",
+            *[f"--tune-minutes={tuning.minutes}"] * bool(tuning.minutes),
+        ]
+    return f"{shlex.join(words)}  # {info.id}"
