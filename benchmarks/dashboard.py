@@ -77,7 +77,7 @@ def redraws(page: Page, address: str, dataset: str) -> None:
             timed(f"control: {tab} tab", page.get_by_role("tab", name=tab).click)
         timed("map: page", partial(open_page, page, "Embeddings"))
         type_in("map: search", "Find an item", 1 + turn)
-        for name in ("Self-supervision", "Explain"):
+        for name in ("Self-supervision", "Long tail", "In practice", "Explain"):
             timed(f"page: {name}", partial(open_page, page, name))
         timed("control: another user", page.get_by_role("button", name="Another").click)
         timed("page: Overview", partial(open_page, page, "Overview"))

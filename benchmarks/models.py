@@ -1,4 +1,4 @@
-"""Every model at its defaults on the demo: accuracy on the test part, and time with kernels compiled.
+"""Every model but the recipes, which have their studies, at its defaults on the demo: test accuracy and time.
 
 With a folder as its argument, it keeps the runs in that workspace.
 """
@@ -7,6 +7,7 @@ import sys
 from tempfile import TemporaryDirectory
 
 from recsys_core.registry import MODELS
+from recsys_core.self_supervision.recipe import Recipe
 from recsys_core.workspace.fitting import expected_cost, obstacle
 from recsys_core.workspace.workspace import Workspace
 
@@ -18,7 +19,7 @@ def main() -> None:
         print("| Model | NDCG@20 | Over popularity | Coverage | Seconds | Expected |\n|---|---|---|---|---|---|")
         popularity = workspace.train(demo, "popularity").evaluate()["ndcg"]
         for name, model in MODELS.items():
-            if not obstacle(demo, model()):
+            if not obstacle(demo, model()) and not issubclass(model, Recipe):
                 run = workspace.train(demo, name)
                 result, expected = run.evaluate(), expected_cost(demo, model()).seconds
                 accuracy = f"{result['ndcg']:.4f} | {result['ndcg'] / popularity:.2f}x | {result['coverage']:.0%}"

@@ -20,15 +20,15 @@ SPLITS: dict[str, tuple[dict[str, Any], int]] = {
     "citeulike-t": ({"fractions": "60/20/20"}, 50),
 }
 """Each dataset's options, and the K of its published figures."""
-_CML = {"refit": False, "width": 256, "margin": 1.4, "negatives": 5, "covariance": 0, "learning_rate": 0.2}
+_CML = {"refit": False, "margin": 1.4, "covariance": 0}
 _XSIMGCL = {"batch_size": 131_072, "learning_rate": 0.05, "temperature": 0.2, "l2": 1e-4}
 ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "lightgcn": ("gowalla", "lightgcn", {"batch_size": 262_144, "l2": 1.5e-4, "steps": 890}),
     "xsimgcl": ("gowalla", "xsimgcl", _XSIMGCL | {"steps": 1530}),
     "sasrec": ("amazon-beauty", "sasrec", {"steps": 1120}),
     "duorec": ("amazon-beauty", "duorec", {}),
-    "cml": ("citeulike-t", "cml", _CML),
-    "cml-tags": ("citeulike-t", "cml", _CML | {"features": 40}),
+    "cml": ("citeulike-t", "cml", _CML | {"width": 256, "negatives": 2, "learning_rate": 0.2}),
+    "cml-tags": ("citeulike-t", "cml", _CML | {"width": 128, "negatives": 5, "learning_rate": 0.05, "features": 10}),
 }
 
 

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from recsys_core.models.settings import AUTO, SettingInfo, Settings
 from recsys_core.registry import MODELS
+from recsys_core.self_supervision.controls import BACKBONES, COMPOSERS
+from recsys_core.self_supervision.recipe import Recipe
 
 PAGE = Path(__file__).with_name("models.md")
 _OPENING = """# Models
@@ -29,6 +31,19 @@ def _table(settings: list[SettingInfo]) -> list[str]:
     return ["\n".join(rows)] if settings else []
 
 
+def _recipe(model: type[Recipe], settings: list[SettingInfo]) -> list[str]:
+    """A preset by how it differs from its composer, and a composer by what it adds to its backbone."""
+    backbone = model().settings.backbone
+    parent = BACKBONES[backbone] if model is COMPOSERS[backbone] else COMPOSERS[backbone]
+    own = [info for info in settings if info not in parent.settings_class.describe()]
+    if parent is BACKBONES[backbone]:
+        return [
+            f"It has the settings of `{parent.name}`, and these for [the recipe](self-supervision.md):",
+            *_table(own),
+        ]
+    return [f"It is `{parent.name}` with {', '.join(f'`{info.name}={str(info.default).lower()}`' for info in own)}."]
+
+
 def reference() -> str:
     shared = Settings.describe()
     blocks = [_OPENING.rstrip(), *_table(shared)]
@@ -36,7 +51,11 @@ def reference() -> str:
         card = model.card
         source = " ".join(filter(None, [card.paper and f"{card.paper}.", card.departures]))
         blocks += [f"## `{name}`", card.idea, card.formula and f"```math\n{card.formula}\n```", source]
-        blocks += _table([info for info in model.settings_class.describe() if info not in shared])
+        settings = [info for info in model.settings_class.describe() if info not in shared]
+        if issubclass(model, Recipe):
+            blocks += _recipe(model, settings)
+        else:
+            blocks += _table(settings)
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 

@@ -20,6 +20,14 @@ def test_the_python_examples_run(workspace):
     assert "my-svd (rank=24)" in [run.label for run in workspace.runs("demo")]
 
 
+def test_the_example_augmentation_trains(planted, workspace, monkeypatch):
+    monkeypatch.setattr("recsys_core.self_supervision.augmentations.catalogue._own", {})
+    exec(blocks("self-supervision.md", "python")[0], {})
+    assert (
+        workspace.train(planted, "graph-ssl", augmentation="spare-the-tail", steps=2).info.settings["strength"] == 0.3
+    )
+
+
 def test_the_command_line_examples_run(cli):
     outputs = [cli(*shlex.split(line)[1:]) for line in blocks("command-line.md", "sh")[0].splitlines()]
     assert "because this user had" in outputs[-1]

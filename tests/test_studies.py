@@ -47,7 +47,9 @@ def test_every_ready_made_study_plans_distinct_runs(name, planted, add):
     study = studies.find_study(name)
     cells = studies.plan_study(planted, study)
     assert len({(cell.level, cell.plan.id) for cell in cells}) == len(cells) > 3
-    assert len(studies.plan_study(add(planted_log(20)), study)) == len(cells) - (name == "cml-ablation")
+    assert len(studies.plan_study(add(planted_log(20)), study)) == len(cells) - (
+        name in ("cml-ablation", "sequence-recipes")
+    )
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def diversity(table: pd.DataFrame, against: str, measure: str) -> go.Figure:
     traces.append(
         _line(table.iloc[-1:], table[against].iloc[-1:], WARM, name="Your setting").update(marker=ring, mode="markers")
     )
-    x = {"title": against.capitalize(), "tickformat": ".0%" if against == "coverage" else ".2f"}
+    x = {"title": against.capitalize(), "tickformat": ".1%" if against == "coverage" else ".2f"}
     return figure(f"Accuracy against {against}", traces, x, {"title": measure}, 380, showlegend=True)
 
 

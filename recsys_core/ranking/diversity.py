@@ -28,7 +28,7 @@ class Diversity(BaseModel):
         rules = {
             "MMR": self.relevance if self.relevance < 1 else None,
             "cap": self.cap,
-            "no duplicates from": self.duplicates,
+            "duplicate limit": self.duplicates,
         }
         return ", ".join(f"{name} {value:g}" for name, value in rules.items() if value is not None) or "no rule"
 

@@ -132,7 +132,7 @@ class Bert4Rec(SequenceRecipe):
         "Reads both ways and fills in masked items. To recommend, it fills in a mask put after the history.",
         r"\min -\sum_{t \text{ masked}} \ln \operatorname{softmax}(h_t \cdot v)_{i_t}",
         "Sun et al., CIKM 2019",
-        "SASRec's blocks, with no output layer of its own and a mask token of zeros. Auto stops by 50 epochs.",
+        "SASRec's blocks, with no output layer of its own and a mask token of zeros. Auto stops by 100 epochs.",
     )
 
 

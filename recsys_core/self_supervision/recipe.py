@@ -127,6 +127,6 @@ class SequenceRecipe(Recipe, SasRec):
             return super().optimise(network, batches, descent, rng, context)
         if self.fills_in:
             # Only masked places teach it, so an epoch holds fewer lessons.
-            descent = replace(descent, pace=2 * descent.pace)
+            descent = replace(descent, pace=4 * descent.pace)
         backbone = SequenceBackbone(network, self.data, batches, rng, self.settings, context.rng(stream=1))
         return self.follow_scheme(backbone, descent)

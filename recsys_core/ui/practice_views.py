@@ -97,7 +97,7 @@ def diversity(run: Run) -> None:
                 width=170,
             ),
             "duplicates": st.number_input(
-                "Duplicates from",
+                "Duplicate limit",
                 0.05,
                 1.0,
                 None,

@@ -26,7 +26,7 @@ from recsys_core.progress import Progress, Update, silent
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.registry import model_class
 from recsys_core.training.context import Context
-from recsys_core.workspace.fitting import expected_cost, obstacle, scorer_for_test
+from recsys_core.workspace.fitting import expected_cost, model_like, obstacle, scorer_for_test
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.storage import opening, replacing
 
@@ -43,9 +43,8 @@ def _fitting(name: str, progress: Progress) -> Progress:
 
 
 def _refit(run: Run, progress: Progress) -> Callable[[Any], Model]:
-    """At the settings that the run ended up with, so nothing is chosen again."""
     context = Context(run.info.seed, _fitting(run.label, progress))
-    return lambda data: model_class(run.info.model)(**run.info.settings).fit(data, context)
+    return lambda data: model_like(run.info).fit(data, context)
 
 
 def _has_content(run: Run) -> bool:
@@ -162,7 +161,7 @@ def experiment_obstacle(run: Run, name: str) -> str:
 
 def expected_seconds(run: Run, name: str) -> float:
     rivals = [ProtoCf(), Cml()] if name == "new-items" else []
-    own = expected_cost(run.dataset, model_class(run.info.model)(**run.info.settings)).seconds
+    own = expected_cost(run.dataset, model_like(run.info)).seconds
     return 2 + EXPERIMENTS[name].fits * own + sum(expected_cost(run.dataset, rival).seconds / 2 for rival in rivals)
 
 

@@ -95,6 +95,14 @@ def check_trainable(dataset: Dataset, model: Model) -> None:
         raise TailscopeError(f"{name} cannot be trained on {dataset.name}. {reason} These can: {listed(able)}.")
 
 
+def model_like(info: RunInfo) -> Model:
+    """A stored run's model, to fit on other data. What a rule gave is left to the rule again; all else is kept."""
+    kind = MODELS[info.model]
+    fields, chosen = kind.settings_class.model_fields, {*info.changed, *kind.validated}
+    ruled = {name for name in info.settings if fields[name].default is None and name not in chosen and not info.tuning}
+    return kind(**{name: value for name, value in info.settings.items() if name not in ruled})
+
+
 def scorer_for_test(dataset: Dataset, model: Model, penalty: float = 0) -> Scorer:
     scorer = penalised(model, model.data.popularity, penalty)
     return scorer if model.data is dataset.test.history else EarlierScorer(scorer, model.data.n_users)

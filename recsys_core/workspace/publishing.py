@@ -26,9 +26,9 @@ from recsys_core.ranking.lists import LIST_LENGTH, Lists
 from recsys_core.ranking.penalty import penalised
 from recsys_core.ranking.scorers import FunctionScorer
 from recsys_core.ranking.top_k import Ranker
-from recsys_core.registry import model_class
 from recsys_core.text import listed
 from recsys_core.training.context import Context
+from recsys_core.workspace.fitting import model_like
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.storage import replacing
 
@@ -113,10 +113,7 @@ def publish(run: Run, path: Path, k: int, progress: Progress) -> list[Path]:
     context = Context(
         run.info.seed, lambda update: progress(Update(f"Refitting: {update.message}", 0.6 * (update.share or 0)))
     )
-    # Settings that follow from rules follow from the whole log now; those chosen on validation stay.
-    kind = model_class(run.info.model)
-    chosen = run.info.changed | {name: run.info.settings[name] for name in kind.validated}
-    model = kind(**run.info.settings if run.info.tuning else chosen).fit(run.dataset.whole.history, context)
+    model = model_like(run.info).fit(run.dataset.whole.history, context)
     tables: Tables = {
         "recommendations": _recommendations(run, model, k, progress),
         "neighbours": _neighbours(run.dataset, model, k, progress),

@@ -13,7 +13,6 @@ from recsys_core.datasets.dataset import Stage
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.exposure import evenly_spaced, exposure_counts
 from recsys_core.evaluation.metrics import target_ranks
-from recsys_core.evaluation.scoring import validator
 from recsys_core.evaluation.tradeoff import K
 from recsys_core.models.protocf import ProtoCf
 from recsys_core.progress import Progress, Update
@@ -22,7 +21,7 @@ from recsys_core.ranking.top_k import Ranker
 from recsys_core.registry import model_class
 from recsys_core.training.context import Context
 from recsys_core.workspace import run_files
-from recsys_core.workspace.fitting import scorer_for_test
+from recsys_core.workspace.fitting import model_like, scorer_for_test
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.run_files import RunInfo
 from recsys_core.workspace.storage import read_arrays, short_digest
@@ -76,9 +75,7 @@ def validation_model(run: Run) -> "Model":
         return run.model()
     if path.exists():
         return model_class(run.info.model)(**run.info.settings).restore(stage.history, read_arrays(path))
-    return model_class(run.info.model)(**run.info.changed).fit(
-        stage.history, Context(run.info.seed, validate=validator(stage))
-    )
+    return model_like(run.info).fit(stage.history, Context(run.info.seed))
 
 
 def _sweeps(run: Run) -> Iterator[tuple[float, list[float]]]:

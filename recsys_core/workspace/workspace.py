@@ -15,6 +15,8 @@ from recsys_core.workspace.run_files import RunInfo, Tuning
 from recsys_core.workspace.storage import discard, staging, write_record
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from recsys_core.datasets.reading.sources import Source
     from recsys_core.models.base import Model
     from recsys_core.workspace.comparison import Comparison
@@ -101,6 +103,20 @@ class Workspace(DatasetStore):
         info = plan_diversified(parent, parse_rules(parent.dataset, **rules))
         with staging(self.home) as draft:
             return self._publish(diversify_run(parent, info, draft), draft)
+
+    def study(
+        self,
+        dataset: "str | Dataset",
+        study: str | os.PathLike[str],
+        cluster: str | None = None,
+        progress: Progress = silent,
+    ) -> "pd.DataFrame":
+        """Train what a ready-made study or a TOML file lacks. Returns what it measured, by `series` and `level`."""
+        from recsys_core.workspace.studies import find_study, run_study
+        from recsys_core.workspace.study_results import study_table
+
+        chosen = find_study(study)
+        return study_table(chosen, run_study(self, self.dataset(dataset), chosen, progress, cluster))
 
     def compare(self, dataset: "str | Dataset", runs: list[Run] | None = None) -> "Comparison":
         """Some runs with their baselines. By default all that were refitted, or else all that were not."""

@@ -272,6 +272,7 @@ def test_a_click_on_the_map_leads_to_an_explanation_and_on_to_a_what_if(page, ad
     run = Workspace(home).run("planted/ials")
     visit(page, address, "embeddings", dataset="planted", run="ials", user="Jazz-fan0")
     page.mouse.move(*(pixel := pixel_of(page, run.dataset.index("item", "Opera-5"))))
+    expect(page.locator(".hovertext")).to_be_visible()
     page.mouse.click(*pixel, delay=100)
     expect(page.get_by_text("Nearest to Opera record")).to_be_visible()
     page.get_by_role("link", name="Why, or why not").click()
