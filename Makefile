@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: run test lint chromium
+.PHONY: run test pytest lint chromium
 
 run: $(READY)
 	$(BIN)/tailscope $(ARGS)
 
+test: $(READY)
+	$(MAKE) -j 2 lint pytest
+
 # Two test processes with one maths thread each; more threads than cores would spin against each other.
-test: lint chromium
+pytest: chromium
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)

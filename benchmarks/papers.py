@@ -3,7 +3,7 @@
     python -m benchmarks.papers FOLDER [ROW ...] [--choose-steps]
 
 FOLDER holds gowalla/train.txt and test.txt, amazon-beauty/Beauty.txt, and citeulike-t/interactions.csv, each of the
-last two with items.csv. The steps below are where validation stopped; --choose-steps finds them again, in over twice
+last two with items.csv. The steps below were judged on validation; --choose-steps lets it stop them anew, in over twice
 the time. Runs stay in the workspace, for the Compare page.
 """
 
@@ -21,10 +21,10 @@ SPLITS: dict[str, tuple[dict[str, Any], int]] = {
 }
 """Each dataset's options, and the K of its published figures."""
 _CML = {"refit": False, "margin": 1.4, "covariance": 0}
-_XSIMGCL = {"batch_size": 131_072, "learning_rate": 0.05, "temperature": 0.2, "l2": 1e-4}
+_XSIMGCL = {"batch_size": 131_072, "learning_rate": 0.05, "temperature": 0.2, "ssl_weight": 0.04, "l2": 1.5e-4}
 ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "lightgcn": ("gowalla", "lightgcn", {"batch_size": 262_144, "l2": 1.5e-4, "steps": 890}),
-    "xsimgcl": ("gowalla", "xsimgcl", _XSIMGCL | {"steps": 1530}),
+    "xsimgcl": ("gowalla", "xsimgcl", _XSIMGCL | {"width": 128, "steps": 700}),
     "sasrec": ("amazon-beauty", "sasrec", {"steps": 1120}),
     "duorec": ("amazon-beauty", "duorec", {}),
     "cml": ("citeulike-t", "cml", _CML | {"width": 256, "negatives": 2, "learning_rate": 0.2}),

@@ -101,7 +101,7 @@ def test_sasrec_reads_neither_the_future_nor_its_neighbours_in_a_batch(planted):
     model.data = planted.test.history
     network = model.make_network().eval()
     batch = [np.array([1, 2, 3, 4, 5]), np.array([7]), np.array([8, 9]), np.array([1, 2])]
-    states = network._states(batch)
+    states = network.states(batch)
     torch.testing.assert_close(states[:2], states[-2:])
     np.testing.assert_allclose(network.read(batch), np.vstack([network.read([one]) for one in batch]), atol=1e-5)
 

@@ -223,4 +223,5 @@ def test_the_defaults_beat_popularity_on_the_demo(workspace):
     )
     popularity = workspace.train("demo", "popularity").evaluate()["ndcg"]
     for name in ("item-knn", "ease", "ials", "bpr", "lightgcn"):
-        assert workspace.train("demo", name).evaluate()["ndcg"] > 1.1 * popularity, name
+        short = {"steps": 100} if name == "lightgcn" else {}
+        assert workspace.train("demo", name, **short).evaluate()["ndcg"] > 1.1 * popularity, name

@@ -140,5 +140,5 @@ def test_contrast_spreads_the_space_and_the_curve_records_it(add, workspace):
     assert spaces.trace(bare)["alignment"].iloc[-1] == pytest.approx(
         geometry.alignment(bare.vectors("user"), bare.vectors(), dataset.validation.history.matrix)
     )
-    assert "is more evenly spread" in spaces.space_sentence(spread, bare)
+    assert f"evenly spread is {spread.label}" in spaces.space_sentence(spaces.space_table([bare, spread]))
     assert spaces.circle_density(bare)[:-1].mean() == pytest.approx(1, abs=0.01)

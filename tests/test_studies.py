@@ -30,9 +30,9 @@ def test_a_study_resumes_reuses_runs_and_keeps_seeds_apart(planted, workspace, c
         studies.run_study(workspace, planted, studies.find_study(path), stop_at_bpr)
     before = [run.info for run in workspace.runs()]
     result = cli("study", "planted", path, "--json")
-    assert (len(before), len(result["runs"])) == (4, 8)
-    assert [run.info for run in workspace.runs()][:4] == before
-    row = result["results"][1]
+    assert (len(before), len(result["runs"])) == (1, 8)
+    assert [run.info for run in workspace.runs()][:1] == before
+    row = result["results"][2]
     seeds = [
         workspace.train(planted, "ials", seed, epochs=3, width=8, refit=False).evaluate()["ndcg"] for seed in (0, 1)
     ]

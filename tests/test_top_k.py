@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from recsys_core import TailscopeError
+from recsys_core import Interactions, TailscopeError
+from recsys_core.ranking.fallback import Fallback
 from recsys_core.ranking.scorers import FunctionScorer
 from recsys_core.ranking.ties import tie_places
 from recsys_core.ranking.top_k import Ranker
@@ -54,7 +55,8 @@ def test_excluding_low_items_still_gives_k():
 
 
 def test_a_short_list_goes_on_with_the_labelled_fallback():
-    lists = rank(sparse.csr_array([[0, 0, 0, 0.5]]), 4, known=[[1, 0, 0, 0]], fallback=np.array([9, 1, 5, 7]))
+    fallback = Fallback(Interactions.from_matrix(np.arange(9)[:, None] < [9, 1, 5, 7]), np.full(9, -1))
+    lists = rank(sparse.csr_array([[0, 0, 0, 0.5]]), 4, known=[[1, 0, 0, 0]], fallback=fallback)
     assert (lists.items.tolist(), lists.own.tolist()) == ([[3, 2, 1, -1]], [1])
     assert lists.scores[0, :3].tolist() == [0.5, 0, 0]
 

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from recsys_core.charts.style import ACCENT, GREY, PALETTE, WARM, error_bars, figure, named_axis, row_axis, text
+from recsys_core.charts.style import GREY, PALETTE, error_bars, figure, named_axis, row_axis, text
 from recsys_core.evaluation.tables import BETTER, UNCLEAR, WORSE
 from recsys_core.self_supervision.controls import NO_SSL
 
-_SCALE = [[0, WARM], [0.5, "rgba(138, 143, 152, 0.12)"], [1, ACCENT]]
+_SCALE = [[0, "#EE9A62"], [0.5, "#EFF0F2"], [1, "#6FB4E3"]]
+"""Pale enough for dark text, in both themes."""
 _STRONGEST = 0.3
 
 
@@ -33,7 +34,7 @@ def heat_map(gains: pd.DataFrame, series: list[str], measure: str, x_title: str)
         z=np.nan_to_num(shade).tolist(),
         text=words.tolist(),
         texttemplate="%{text}",
-        textfont={"size": 13},
+        textfont={"size": 13, "color": "#23262B"},
         hovertext=hover.tolist(),
         hoverinfo="text",
         zmin=-_STRONGEST,

@@ -23,7 +23,7 @@ def tradeoff(
                 y=rows[y].tolist(),
                 name=text(method, 50),
                 mode="lines+markers",
-                line={"color": style.colour, "dash": dash, "width": 2},
+                line={"color": GREY if dash == "dot" else style.colour, "dash": dash, "width": 2},
                 marker={"size": 5, "symbol": style.symbol},
                 text=[f"<b>{text(method)}</b><br>{describe_point(row)}" for _, row in rows.iterrows()],
                 customdata=rows[["tail_share", "coverage"]].to_numpy().tolist(),

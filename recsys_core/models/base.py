@@ -66,6 +66,8 @@ class Model(ABC):
     needs: Need | tuple[Need, ...] | None = None
     validated: ClassVar[tuple[str, ...]] = ()
     """Settings that are chosen on validation when left on auto."""
+    named_by: ClassVar[tuple[str, ...]] = ()
+    """Settings whose values speak for themselves, and so lead a run's label."""
     stored: ClassVar[tuple[str, ...]] = ()
     """The attributes, arrays or sparse matrices, that hold all that was learnt."""
     geometry: ClassVar[Geometry] = "cosine"

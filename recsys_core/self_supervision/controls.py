@@ -9,7 +9,7 @@ from recsys_core.self_supervision.augmentations.catalogue import NONE
 from recsys_core.self_supervision.augmentations.contract import Backbone
 from recsys_core.self_supervision.recipe import GraphRecipe, SequenceRecipe
 
-NO_SSL, NO_AUGMENTATION = "no SSL", "no augmentation"
+NO_SSL, NO_AUGMENTATION = "no SSL", "contrast alone"
 BACKBONES: dict[str, type[Model]] = {"graph": LightGcn, "sequence": SasRec}
 COMPOSERS: dict[str, type[Model]] = {"graph": GraphRecipe, "sequence": SequenceRecipe}
 _DISTURBANCES = ("thinning", "false_events")

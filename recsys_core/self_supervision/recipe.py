@@ -36,6 +36,7 @@ class Recipe(Model):
     """Its random draws have streams of their own, so the backbone's batches stay as they are."""
 
     requested: Any
+    named_by = ("task", "augmentation", "scheme")
 
     def check(self) -> None:
         self.requested.check()

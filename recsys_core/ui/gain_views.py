@@ -5,7 +5,7 @@ import streamlit as st
 from recsys_core.charts import gains as charts
 from recsys_core.charts.style import POPULARITY_AXIS
 from recsys_core.evaluation.tables import ENOUGH_HITS
-from recsys_core.self_supervision.controls import NO_SSL
+from recsys_core.self_supervision.controls import NO_AUGMENTATION, NO_SSL
 from recsys_core.ui import compare_tabs, controls
 from recsys_core.ui.elements import caption, chart, download_csv, finding
 from recsys_core.workspace import findings
@@ -54,7 +54,8 @@ def show_gains(study: Study, cells: list[Cell], done: list[tuple[Cell, Run]]) ->
             finding(findings.gain_summary(table))
     chart(
         charts.heat_map(shown, list(dict.fromkeys(cell.series for cell in cells)), measure, _GROUPS[groups]),
-        f"The row “{NO_SSL}” holds the backbone's own figures. ✱ passes a paired test over users at 5%, "
+        f"The row “{NO_SSL}” holds the backbone's own figures, and “{NO_AUGMENTATION}” has no augmentation. "
+        "✱ passes a paired test over users at 5%, "
         "after Holm's correction over the "
         f"whole map. Under {ENOUGH_HITS} hits no change is named: protocol 3 finds more hits in the tail.",
     )

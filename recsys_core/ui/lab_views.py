@@ -14,7 +14,7 @@ from recsys_core.self_supervision.controls import BACKBONES, COMPOSERS, NO_SSL, 
 from recsys_core.self_supervision.parts import TASKS
 from recsys_core.self_supervision.recipe import Recipe
 from recsys_core.ui import compare_tabs, controls, live, model_forms, session, study_views, user_views
-from recsys_core.ui.elements import caption, chart, download_csv, end_page, finding, plain
+from recsys_core.ui.elements import caption, chart, download_csv, end_page, finding, number, plain, table
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings, spaces, studies
 from recsys_core.workspace.fitting import obstacle
@@ -130,7 +130,7 @@ def the_space(chosen: session.Selection) -> None:
         backbone = _pick_backbone(backbones) if backbones else None
     _require(kind, backbones, recipes)
     runs = [backbone or backbones[0], *(by_label[label] for label in labels)]
-    finding(*(spaces.space_sentence(run, runs[0]) for run in runs[1:]))
+    finding(spaces.space_sentence(ends := spaces.space_table(runs)))
     chart(
         space_charts.alignment_and_uniformity({run.label: spaces.trace(run) for run in runs}, chosen.styles),
         "Each path ends at its large marker, the step that validation chose. Known pairs should be close "
@@ -150,6 +150,8 @@ def the_space(chosen: session.Selection) -> None:
             "Under a dot product a longer vector wins for every user, so a rising line is a built-in bias "
             "to popular items.",
         )
+    columns = {name: number(name.capitalize(), "%.2f") for name in ("alignment", "uniformity", "correlation")}
+    table(ends, "spaces", {"run": "Run"} | columns)
 
 
 def compose(chosen: session.Selection) -> None:

@@ -141,11 +141,14 @@ def gain_summary(gains: pd.DataFrame) -> str:
     sentences = []
     if len(first) and first["bucket"].iloc[0] == OVERALL:
         best = first.loc[first["gain"].idxmax()]
-        sentences.append(f"Overall, {best['run']} does best against the backbone, at {best['gain']:+.1%}.")
+        sentences.append(f"Overall, the best against the backbone is “{best['run']}”, at {best['gain']:+.1%}.")
     for verdict in (BETTER, WORSE):
-        rows = gains[gains["verdict"] == verdict].groupby("run", sort=False)["bucket"]
-        found = [f"{run} ({', '.join(buckets).lower()})" for run, buckets in rows]
-        sentences += [f"Clearly {verdict}: {listed(found)}."] * bool(found)
+        for bucket, runs in gains[gains["verdict"] == verdict].groupby("bucket", sort=False)["run"]:
+            where, is_all = (
+                "overall" if bucket == OVERALL else f"in the bucket {bucket}",
+                len(runs) == gains["run"].nunique(),
+            )
+            sentences.append(f"Clearly {verdict} {where}: {'all of them' if is_all else listed(runs)}.")
     if not gains["verdict"].isin([BETTER, WORSE]).any():
         sentences.append("No change is beyond chance.")
     return " ".join(sentences)

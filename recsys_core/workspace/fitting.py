@@ -48,7 +48,9 @@ def plan_run(dataset: Dataset, model: Model, seed: int, tuning: Tuning | None = 
     if not 0 <= seed < 2**32:
         raise TailscopeError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
     name, changed = vars(type(model)).get("name", type(model).__name__), model.requested.changed()
-    details = [f"{key}={_short(value)}" for key, value in changed.items()] + [f"seed {seed}"] * bool(seed)
+    details = [str(changed[key]) for key in model.named_by if key in changed]
+    details += [f"{key}={_short(value)}" for key, value in changed.items() if key not in model.named_by]
+    details += [f"seed {seed}"] * bool(seed)
     searched = [tuning.model_dump()] if tuning else []
     details += ["tuned" if tuning.target == "overall" else "tuned for the tail"] if tuning else []
     return RunInfo(

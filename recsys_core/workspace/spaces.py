@@ -43,14 +43,22 @@ def lengths_by_popularity(run: Run) -> tuple[pd.DataFrame, float]:
     return run.remember("lengths", partial(_lengths, run))
 
 
-def space_sentence(run: Run, backbone: Run) -> str:
-    link = f"popularity and vector length correlate at {lengths_by_popularity(run)[1]:.2f}"
-    link += f", against {lengths_by_popularity(backbone)[1]:.2f} in {backbone.label}"
-    if trace(run).empty or trace(backbone).empty:
-        return f"In {run.label}, {link}."
-    ours, theirs = (trace(one).iloc[-1] for one in (run, backbone))
-    spread = "more" if ours["uniformity"] < theirs["uniformity"] else "less"
-    return (
-        f"{run.label} is {spread} evenly spread (uniformity {ours['uniformity']:.2f} against "
-        f"{theirs['uniformity']:.2f}), and its {link}."
-    )
+def space_table(runs: list[Run]) -> pd.DataFrame:
+    """Where each run ended, and the `correlation` of popularity and vector length."""
+    ends = [trace(run).iloc[-1].to_dict() if len(trace(run)) else {} for run in runs]
+    table = pd.DataFrame(ends, columns=["alignment", "uniformity"], dtype=float)
+    return table.assign(run=[run.label for run in runs], correlation=[lengths_by_popularity(run)[1] for run in runs])
+
+
+def space_sentence(table: pd.DataFrame) -> str:
+    """The first row is the backbone."""
+    sentences = []
+    for column, claim in (
+        ("uniformity", "The most evenly spread is"),
+        ("correlation", "Length follows popularity least in"),
+    ):
+        if len(table) > 1 and table[column].notna().all():
+            best = table[column].idxmin()
+            against = f", against the backbone's {table[column][0]:.2f}" * (best > 0)
+            sentences.append(f"{claim} {table['run'][best]} ({column} {table[column][best]:.2f}{against}).")
+    return " ".join(sentences)

@@ -7,7 +7,11 @@ from benchmarks.browser import settle
 
 def visit(page, address, path="", **query):
     page.goto(f"{address}/{path}?{urlencode(query, doseq=True)}")
-    settle(page, 0)
+    check(page, 0)
+
+
+def check(page, pause=150):
+    settle(page, pause)
     assert not page.locator("[data-testid=stException], [data-testid=stAlertContentError]").all_inner_texts()
 
 

@@ -9,37 +9,15 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from app import PAGES
 from benchmarks.browser import choose, fill, open_page, server, settle, upload
 from recsys_core import Workspace
 from recsys_core.resources import app_folder
-from recsys_core.ui.compare_tabs import TABS
 from recsys_core.workspace.studies import find_study, save_study
 from tests.browser.conftest import quiet_home
-from tests.browser.steps import click_cell, pixel_of, traces, visit
+from tests.browser.steps import check, click_cell, pixel_of, traces, visit
 from tests.logs import frame, planted_items, planted_log
 from tests.test_jobs import eventually
-
-PAGES = [
-    "",
-    "data",
-    "models",
-    "compare",
-    "embeddings",
-    "self_supervision",
-    "long_tail",
-    "explain",
-    "studies",
-    "in_practice",
-]
-TAB_PAGES = [
-    *(("compare", {"view": view}) for view in list(TABS)[1:]),
-    *(("data", {"tab": tab}) for tab in ("Ledger and split", "Public datasets")),
-    ("self_supervision", {"tab": "What it does to the space"}),
-    ("explain", {"question": "From an item"}),
-    *(("in_practice", {"tab": tab}) for tab in ("Exploration", "Serving")),
-    ("embeddings", {"show": "Both", "colour": "Cluster", "trust": "true"}),
-    *(("models", {"tab": tab}) for tab in ("Runs", "Import or load")),
-]
 
 
 def test_upload_train_compare_map_and_explain(page, address, write):
@@ -86,9 +64,14 @@ def test_upload_train_compare_map_and_explain(page, address, write):
 
 
 @pytest.mark.parametrize("dataset", ["planted", "demo"])
-def test_every_page_opens_from_a_link_full_or_empty(dataset, page, address):
-    for path, query in [*((path, {}) for path in PAGES), *(TAB_PAGES if dataset == "planted" else [])]:
-        visit(page, address, path, dataset=dataset, **query)
+def test_every_page_and_tab_opens_full_or_empty(dataset, page, address):
+    visit(page, address, "embeddings", dataset=dataset, show="Both", colour="Cluster", trust="true")
+    for title, _ in PAGES.values():
+        open_page(page, title)
+        check(page)
+        for tab in page.get_by_role("tab").all()[1 : None if dataset == "planted" else 3]:
+            tab.click()
+            check(page)
     visit(page, address, "self_supervision", dataset=dataset, tab="Compose a recipe")
     expected = "Each run minus lightgcn" if dataset == "planted" else "Train lightgcn and simgcl"
     expect(page.get_by_text(expected)).to_be_visible()
@@ -271,6 +254,7 @@ def test_a_lasso_is_described_and_shows_in_both_maps(page, address, home):
 def test_a_click_on_the_map_leads_to_an_explanation_and_on_to_a_what_if(page, address, home):
     run = Workspace(home).run("planted/ials")
     visit(page, address, "embeddings", dataset="planted", run="ials", user="Jazz-fan0")
+    settle(page, 1000)
     page.mouse.move(*(pixel := pixel_of(page, run.dataset.index("item", "Opera-5"))))
     expect(page.locator(".hovertext")).to_be_visible()
     page.mouse.click(*pixel, delay=100)
