@@ -26,7 +26,7 @@ ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "lightgcn": ("gowalla", "lightgcn", {"batch_size": 262_144, "l2": 1.5e-4, "steps": 890}),
     "xsimgcl": ("gowalla", "xsimgcl", _XSIMGCL | {"width": 128, "steps": 700}),
     "sasrec": ("amazon-beauty", "sasrec", {"steps": 1120}),
-    "duorec": ("amazon-beauty", "duorec", {}),
+    "duorec": ("amazon-beauty", "duorec", {"steps": 1680}),
     "cml": ("citeulike-t", "cml", _CML | {"width": 256, "negatives": 2, "learning_rate": 0.2}),
     "cml-tags": ("citeulike-t", "cml", _CML | {"width": 128, "negatives": 5, "learning_rate": 0.05, "features": 10}),
 }

@@ -48,7 +48,7 @@ def test_links_lead_somewhere():
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)
             headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
-            assert not anchor or anchor in [heading.lower().replace(" ", "-").rstrip("?") for heading in headings], (
+            assert not anchor or anchor in [heading.lower().replace(" ", "-").strip("?`") for heading in headings], (
                 page.name,
                 anchor,
             )

@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from scipy import sparse
 from recsys_core import Comparison, TailscopeError, Workspace
 from recsys_core.practice import exploration
 from recsys_core.practice.cold_start import NewItems, NewUsers
+from recsys_core.progress import silent
 from recsys_core.ranking.diversity import Diversity, diversify
 from recsys_core.ranking.lists import Lists
-from recsys_core.workspace import conclusions
+from recsys_core.workspace import conclusions, publishing
 from tests.logs import frame, planted_items, planted_log, taste_of
 
 
@@ -57,7 +59,9 @@ def test_new_users_are_served_by_segment_and_then_by_the_run(home):
     values = rows.set_index(["method", "arrivals"])["value"]
     assert values["This run", 0] == values["Popular in their country", 0] > 2 * values["Popular with everyone", 0]
     assert values["This run", 5] > 2 * values["Popular with everyone", 5]
-    assert "With no interaction yet, the best is “Popular in their country”" in conclusions.cold_start(rows, "a user")
+    assert "With a user's first 0 interactions, the best is “Popular in their country”" in conclusions.cold_start(
+        rows, "a user"
+    )
 
 
 def test_new_items_are_found_by_attributes_at_once_and_by_their_users_later(home, monkeypatch):
@@ -162,10 +166,24 @@ def test_publishing_refits_on_the_whole_log_and_all_formats_agree(model, home, t
 def test_publishing_refuses_at_once_what_it_cannot_do(home, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("TAILSCOPE_HOME", str(home.home))
     assert "must end in" in cli("publish", "planted/ease", "--out", tmp_path / "lists.txt", status=2)
+    with sqlite3.connect(tmp_path / "shop.db") as shop:
+        shop.execute("CREATE TABLE orders (id)")
+    (tmp_path / "mine-neighbours.csv").write_text("my,notes\n")
+    for name in ("shop.db", "mine.csv"):
+        assert "did not publish" in cli("publish", "planted/ease", "--out", tmp_path / name, status=2)
+    for name in ("twice.db", "twice.db", "twice.csv", "twice.csv"):
+        assert cli("publish", "planted/ease", "--out", tmp_path / name, "--json")["files"][0].endswith(name)
     imported = home.import_run("planted", home.run("planted/ease").recommend(5)[["user", "item", "rank"]], "theirs")
     with pytest.raises(TailscopeError, match="no model to refit"):
         imported.publish(tmp_path / "lists.csv")
     assert len(imported.diversity_curves(relevance=0.5, k=5)) > 5
+
+
+def test_the_dashboards_published_csv_holds_no_formula(add, workspace):
+    run = workspace.train(add("user,item\n=1+1,a\nb,a\nb,c\n"), "popularity")
+    publishing.publish_bundle(run, ".csv", 5, silent)
+    with zipfile.ZipFile(publishing.bundle_path(run, ".csv", 5)) as bundle:
+        assert b"\n'=1+1,c,1" in bundle.read("recommendations.csv")
 
 
 def test_serving_experiments(home):

@@ -137,7 +137,7 @@ def _sections(comparison: Comparison, explain: Explain) -> Iterator[str]:
     yield _table(ledger.map(lambda cell: cell if isinstance(cell, str) else f"{cell:,.0f}", na_action="ignore"))
     yield _tag("small", *info.ledger.notes, info.credit)
     yield _tag("h2", "To make it again")
-    yield _tag("pre", "\n".join([reproducing.add_command(dataset), *map(reproducing.run_command, comparison.runs)]))
+    yield _tag("pre", "\n".join([reproducing.add_command(dataset), *reproducing.run_commands(comparison.runs)]))
     yield _tag("small", f"Written on {date.today()} with {reproducing.versions()}.")
 
 

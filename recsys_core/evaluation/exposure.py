@@ -97,8 +97,10 @@ def item_likeness(dataset: Dataset) -> sparse.csr_array:
     return _widened(dataset.test.history.matrix, len(dataset.items)).T.tocsr()
 
 
-def exposure_metrics(dataset: Dataset, lists: np.ndarray, tail_edge: int) -> dict[str, Estimate]:
-    """`lists` are those of the evaluated users, cut at K. Coverage and Gini are not means, and have no interval."""
+def exposure_metrics(
+    dataset: Dataset, lists: np.ndarray, tail_edge: int, users: np.ndarray | None = None
+) -> dict[str, Estimate]:
+    """`lists` are cut at K, for `users` or else the evaluated ones. Coverage and Gini have no interval."""
     stage = dataset.test
     history, n_items = stage.history, len(stage.popularity)
     counts = exposure_counts(lists, n_items)[: history.n_items][stage.candidates]
@@ -111,7 +113,7 @@ def exposure_metrics(dataset: Dataset, lists: np.ndarray, tail_edge: int) -> dic
     some, more = evenly_spaced(len(lists), affordable), evenly_spaced(len(lists), _MOST_USERS)
     in_tail = list_means(lists, stage.popularity < tail_edge)
     # An imported system may list items that our models never saw.
-    own_items = _widened(history.matrix[stage.evaluated_users[more]], n_items)
+    own_items = _widened(history.matrix[(stage.evaluated_users if users is None else users)[more]], n_items)
     return {
         "coverage": Estimate(float((counts > 0).mean()) if len(counts) else np.nan, np.nan, np.nan),
         "gini": Estimate(gini(counts), np.nan, np.nan),

@@ -78,7 +78,8 @@ class TwoStage(StackedModel):
         n = min(self.settings.candidates, scores.shape[1])
         best = -np.sort(np.partition(-unknown, n - 1, axis=1)[:, :n], axis=1)
         rows, items = np.nonzero(scores >= best[:, -1:])
-        ranks = 1 + (best[rows] > scores[rows, items, None]).sum(axis=1)
+        by_user = np.split(-scores[rows, items], np.searchsorted(rows, np.arange(1, len(users))))
+        ranks = 1 + np.concatenate([np.searchsorted(-kept, own) for kept, own in zip(best, by_user, strict=True)])
         return sparse.coo_array((ranks, (rows, items)), shape=scores.shape)
 
     def _candidate_features(self, users: np.ndarray) -> tuple[sparse.coo_array, np.ndarray]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from recsys_core.datasets.arrays import offsets
@@ -93,7 +94,7 @@ class NewUsers:
 
 
 class NewItems:
-    """Each method gives arrivals x users of recall in the tenth of the hidden items that it ranks first."""
+    """Each method gives arrivals x items: the share of an item's later users who have it in their best tenth."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.data = data = dataset.validation.history
@@ -110,10 +111,12 @@ class NewItems:
         return self.data.subset(~self.hidden | (self.arrival < arrivals))
 
     def _judge(self, scores: np.ndarray) -> np.ndarray:
-        """From users x hidden items. Items with no evidence tie, and so get chance."""
-        scorer = FunctionScorer(np.nan_to_num(scores, neginf=-1e30).__getitem__)
-        lists = Ranker(self.excluded, np.zeros(len(self.items))).lists(scorer, np.arange(len(self.users)), self.k).items
-        return per_owner("recall", self.targets.row, target_ranks(lists, self.targets.row, self.targets.col), self.k)
+        """From users x hidden items. Ties fall at random for each user, so that no evidence gives chance."""
+        order = np.lexsort((np.random.default_rng(0).random(scores.shape), -scores, self.excluded.toarray()), axis=1)
+        return self._by_item(target_ranks(order[:, : self.k], self.targets.row, self.targets.col) > 0)
+
+    def _by_item(self, found: np.ndarray) -> np.ndarray:
+        return np.asarray(pd.Series(found).groupby(self.targets.col).mean())
 
     def _scores(self, model: Model, items: np.ndarray) -> np.ndarray:
         rows = blocks(len(self.users), block_height(self.data.n_items))
@@ -121,7 +124,7 @@ class NewItems:
 
     def by_chance(self) -> np.ndarray:
         open_items = len(self.items) - np.diff(self.excluded.indptr)
-        return np.tile((self.k / open_items).clip(max=1), (len(ARRIVALS), 1))
+        return np.tile(self._by_item((self.k / open_items).clip(max=1)[self.targets.row]), (len(ARRIVALS), 1))
 
     def by_content(self, model: Model) -> np.ndarray:
         """For a model that places an item by its attributes alone, fitted without any hidden item's interactions."""
@@ -138,7 +141,8 @@ class NewItems:
             sparse.csr_array((len(self.items), self.data.n_items)), np.where(self.rest.popularity > 0, 0, -1)
         )
         nearest = ranker.lists(alike, np.arange(len(self.items)), _NEIGHBOURS).items
-        scores = np.nan_to_num(self._scores(model, nearest.ravel()), neginf=0).reshape(len(self.users), -1, _NEIGHBOURS)
+        scores = self._scores(model, nearest.ravel()).reshape(len(self.users), -1, _NEIGHBOURS)
+        scores = np.nan_to_num(scores, neginf=scores[np.isfinite(scores)].min(initial=0))
         return np.tile(self._judge(scores.mean(axis=2)), (len(ARRIVALS), 1))
 
     def by_refitting(self, fit: Fit) -> np.ndarray:

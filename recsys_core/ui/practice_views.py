@@ -1,6 +1,5 @@
 """The tabs of the In practice page. Each takes the chosen run."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -63,17 +62,17 @@ def cold_start(run: Run) -> None:
     title, measure = (
         ("How soon is a new user served?", f"NDCG@{USER_K}")
         if of_users
-        else ("How soon does a new item find its users?", "Recall among the hidden items")
+        else ("How soon does a new item find its users?", "Share of an item's later users who get it")
     )
     chart(
         charts.cold_start(rows, title, measure),
-        f"{how} Whiskers are 95% intervals over {rows['users'].iloc[0]:,} users.",
+        f"{how} Whiskers are 95% intervals over {rows['n'].iloc[0]:,} hidden {'users' if of_users else 'items'}.",
     )
     download_csv(rows, "cold start")
 
 
 def diversity(run: Run) -> None:
-    dataset, answer = run.dataset, st.container()
+    dataset, answer = controls.comparison([run]).dataset, st.container()
     with controls.row():
         rules: dict[str, Any] = {
             "relevance": st.slider(
@@ -177,11 +176,17 @@ def _publish(run: Run) -> None:
     with controls.row():
         suffix = controls.segments("Format", {".sqlite": "SQLite", ".parquet": "Parquet", ".csv": "CSV"}, "format")
         k = st.number_input("List length", 1, 100, 20, width=130)
-        publishing.check_publishable(run, Path(f"lists{suffix}"), k)
-        if (bundle := publishing.bundle_path(run, suffix, k)).exists():
+        if run.info.origin != "built-in":
+            st.info(plain(f"{run.label} holds no model to refit."))
+        elif (bundle := publishing.bundle_path(run, suffix, k)).exists():
             download(bundle.read_bytes, f"{run.label} {suffix}", "zip", "Download", type="primary")
         else:
             _start(tasks.publishing_job(run, suffix, k), "Refit and write the files")
+    if suffix == ".csv":
+        caption(
+            "This CSV is for spreadsheets: an id that would run as a formula gets an apostrophe. tailscope "
+            "publish writes ids exactly."
+        )
 
 
 def serving(run: Run) -> None:

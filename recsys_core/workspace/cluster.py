@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from asyncio import CancelledError
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -48,7 +49,7 @@ def train_on_cluster(
 ) -> Iterator[io.BytesIO]:
     """Each run's archive, as it finishes. A run that fails does not stop the others."""
     try:
-        from distributed import Client, KilledWorker, as_completed
+        from distributed import Client, as_completed
     except ImportError:
         raise TailscopeError("A cluster needs Dask, which is optional: pip install 'dask[distributed]'") from None
     try:
@@ -65,9 +66,11 @@ def train_on_cluster(
         for n, future in enumerate(as_completed(pending, loop=client.loop), 1):
             label = pending.pop(future).label
             try:
-                yield io.BytesIO(future.result())
-            except (TailscopeError, KilledWorker, ImportError, MemoryError) as error:
-                problems.append(f"{label} failed on the cluster. {error}")
+                archive = future.result()
+            except (Exception, CancelledError) as error:
+                problems.append(f"{label} failed on the cluster. {str(error) or type(error).__name__}")
+            else:
+                yield io.BytesIO(archive)
             progress(Update(f"{n} of {len(plans)} runs are back", n / len(plans)))
     if problems:
         raise TailscopeError(" ".join(problems[:3]))

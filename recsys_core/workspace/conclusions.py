@@ -1,31 +1,34 @@
 """What each table of the In practice page comes to, as a sentence."""
 
+from itertools import groupby
+
 import pandas as pd
 
-from recsys_core.text import count, duration, percent, size
+from recsys_core.text import count, duration, listed, percent
 
 _NEARLY = 0.95
 
 
 def _change(new: float, old: float) -> str:
-    return f"{new / old - 1:+.1%}" if old > 0 else "unchanged" if new == old else "up from 0"
+    return f"{new / old - 1:+.1%}" if old > 0 else "+0%" if new == old else "up from 0"
 
 
 def cold_start(table: pd.DataFrame, noun: str) -> str:
     """The first method is the baseline."""
-    baseline, sentences = table["method"].iloc[0], []
+    baseline, verdicts = table["method"].iloc[0], {}
     for arrivals in (0, 3, 10):
         rows = table[table["arrivals"] == arrivals].set_index("method")
-        best = rows["value"].idxmax()
-        when = f"After {noun}'s first {arrivals}" if arrivals else "With no interaction yet"
-        if rows.loc[best, "low"] > rows.loc[baseline, "high"]:
-            sentences.append(
-                f"{when}, the best is “{best}”: {rows.loc[best, 'value']:.3f} against "
-                f"{rows.loc[baseline, 'value']:.3f} for “{baseline}”."
-            )
-        else:
-            sentences.append(f"{when}, nothing is clearly above “{baseline}”, at {rows.loc[baseline, 'value']:.3f}.")
-    return " ".join(sentences)
+        best, floor = rows["value"].idxmax(), f"“{baseline}”, at {rows.loc[baseline, 'value']:.3f}"
+        is_clear = rows.loc[best, "low"] > rows.loc[baseline, "high"]
+        verdicts[arrivals] = (
+            f"the best is “{best}”, at {rows.loc[best, 'value']:.3f}, against {floor}"
+            if is_clear
+            else f"nothing is clearly above {floor}"
+        )
+    return " ".join(
+        f"With {noun}'s first {listed(map(str, counts), 'or')} interactions, {verdict}."
+        for verdict, counts in groupby(verdicts, verdicts.__getitem__)
+    )
 
 
 def diversity(table: pd.DataFrame) -> str:
@@ -73,7 +76,7 @@ def sampling(table: pd.DataFrame) -> str:
         )
     half = table.iloc[-2]
     return (
-        f"Every event counts here: with {percent(half['share'])} of them, accuracy is "
+        f"Every event counts here: with {percent(half['share'])} of them, accuracy changes by "
         f"{_change(half['value'], whole['value'])}."
     )
 
@@ -89,11 +92,11 @@ def candidates(table: pd.DataFrame) -> str:
 
 def indexes(table: pd.DataFrame) -> str:
     exact, fastest = table.iloc[0], table[table["recall"] >= _NEARLY].sort_values("milliseconds").iloc[0]
-    opening = f"Exact search takes {exact['milliseconds']:.2g} ms and {size(exact['bytes'])}."
+    opening = f"Exact search takes {exact['milliseconds']:.2g} ms and {exact['bytes'] / 1e6:,.1f} MB."
     if fastest["index"] == exact["index"]:
         return f"{opening} No index here finds 95% of its top 20 faster."
     return (
         f"{opening} {fastest['index']} with {count(fastest['probes'], 'probe')} finds "
         f"{percent(fastest['recall'])} of its top 20 "
-        f"in {fastest['milliseconds']:.2g} ms and {size(fastest['bytes'])}."
+        f"in {fastest['milliseconds']:.2g} ms and {fastest['bytes'] / 1e6:,.1f} MB."
     )

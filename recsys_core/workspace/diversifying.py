@@ -18,9 +18,9 @@ from recsys_core.embeddings.neighbours import place
 from recsys_core.embeddings.projections import vectors_from_rows
 from recsys_core.errors import TailscopeError, plain_error
 from recsys_core.evaluation.buckets import TAIL_EDGE
-from recsys_core.evaluation.exposure import exposure_metrics, item_likeness
-from recsys_core.evaluation.metrics import target_ranks
-from recsys_core.evaluation.protocols import overall
+from recsys_core.evaluation.exposure import evenly_spaced, exposure_metrics, item_likeness
+from recsys_core.evaluation.intervals import share_interval
+from recsys_core.evaluation.metrics import per_owner, target_ranks
 from recsys_core.models.terms import CONTENT
 from recsys_core.models.tfidf import TfIdf
 from recsys_core.ranking.diversity import Diversity, diversify
@@ -30,6 +30,7 @@ from recsys_core.workspace.run import Run
 from recsys_core.workspace.run_files import RunInfo
 from recsys_core.workspace.storage import read_arrays, short_digest
 
+_MOST_USERS = 5_000
 _SWEEPS = {
     "MMR": ("relevance", (0.85, 0.7, 0.55, 0.4, 0.2)),
     "Cap": ("cap", (0.6, 0.4, 0.25, 0.15)),
@@ -69,10 +70,16 @@ def _stored_lists(run: Run, users: np.ndarray | slice) -> Lists:
 
 def _measured(run: Run, rules: Diversity) -> dict[str, Any]:
     stage = run.dataset.test
-    items = diversified(run.dataset, _stored_lists(run, stage.evaluated_users), rules).items
-    ranks = target_ranks(items, np.searchsorted(stage.evaluated_users, stage.target_users), stage.targets.indices)
-    beyond = exposure_metrics(run.dataset, items[:, : rules.k], TAIL_EDGE)
-    accuracy = overall(stage, ranks, "ndcg", rules.k).estimate._asdict()
+    users = stage.evaluated_users[evenly_spaced(len(stage.evaluated_users), _MOST_USERS)]
+    stored, targets = (
+        run.remember("sampled lists", lambda: _stored_lists(run, users), large=True),
+        stage.targets[users].tocoo(),
+    )
+    items = diversified(run.dataset, stored, rules).items
+    beyond = exposure_metrics(run.dataset, items[:, : rules.k], TAIL_EDGE, users)
+    accuracy = share_interval(
+        per_owner("ndcg", targets.row, target_ranks(items, targets.row, targets.col), rules.k)
+    )._asdict()
     return {"setting": rules.label, **accuracy, **{name: beyond[name].value for name in ("diversity", "coverage")}}
 
 

@@ -13,6 +13,7 @@ from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.exposure import evenly_spaced
 from recsys_core.evaluation.intervals import share_interval
 from recsys_core.evaluation.metrics import per_owner, target_ranks
+from recsys_core.evaluation.reach import Reach
 from recsys_core.evaluation.scoring import shortlist_recall, validator
 from recsys_core.models.base import Model
 from recsys_core.models.cml import Cml
@@ -53,7 +54,7 @@ def _has_content(run: Run) -> bool:
 
 def _by_arrivals(method: str, values: np.ndarray) -> Rows:
     for arrivals, sample in zip(ARRIVALS, values, strict=True):
-        yield {"method": method, "arrivals": arrivals, **share_interval(sample)._asdict(), "users": len(sample)}
+        yield {"method": method, "arrivals": arrivals, **share_interval(sample)._asdict(), "n": len(sample)}
 
 
 def _new_users(run: Run, progress: Progress) -> Rows:
@@ -150,6 +151,10 @@ def experiment_obstacle(run: Run, name: str) -> str:
     """Why the experiment cannot be made on this run, or ""."""
     if name not in EXPERIMENTS:
         return f"There is no experiment called {name!r}. Choose from {', '.join(EXPERIMENTS)}."
+    if run.info.penalty and name in ("new-users", "new-items", "indexes"):
+        return f"This measures a model with no penalty. Choose the run that {run.label} came from."
+    if name in ("sampling", "candidates") and not len(run.dataset.test.evaluated_users):
+        return Reach.of(run.dataset.test).warnings[0]
     if not run.can_score:
         return f"{run.label} holds lists, but no model that can be fitted or asked again."
     return (

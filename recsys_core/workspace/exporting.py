@@ -25,15 +25,18 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
         table.to_csv(draft, index=False, lineterminator="\n")
 
 
-def spreadsheet_csv(table: pd.DataFrame) -> bytes:
+def _inert(texts: pd.Series) -> pd.Series:
+    is_text = texts.dtype == object or pd.api.types.is_string_dtype(texts)
+    return texts.astype("str").str.replace(_STARTS_A_FORMULA, r"'\1", regex=True) if is_text else texts
+
+
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """For people: text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    return table.apply(_inert).set_axis(_inert(table.columns.to_series().astype("str")).tolist(), axis=1)
 
-    def inert(texts: pd.Series) -> pd.Series:
-        is_text = texts.dtype == object or pd.api.types.is_string_dtype(texts)
-        return texts.astype("str").str.replace(_STARTS_A_FORMULA, r"'\1", regex=True) if is_text else texts
 
-    header = inert(table.columns.to_series().astype("str")).tolist()
-    return str(table.apply(inert).to_csv(index=False, header=header)).encode("utf-8-sig")
+def spreadsheet_csv(table: pd.DataFrame) -> bytes:
+    return str(without_formulas(table).to_csv(index=False)).encode("utf-8-sig")
 
 
 def export_split(dataset: Dataset, folder: Path) -> dict[str, int]:

@@ -14,7 +14,6 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from recsys_core.datasets.dataset import Dataset
-from recsys_core.embeddings.neighbours import place
 from recsys_core.embeddings.projections import vectors_from_rows
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.metrics import check_k
@@ -28,6 +27,7 @@ from recsys_core.ranking.scorers import FunctionScorer
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.text import listed
 from recsys_core.training.context import Context
+from recsys_core.workspace.exporting import without_formulas
 from recsys_core.workspace.fitting import model_like
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.storage import replacing
@@ -48,10 +48,29 @@ def check_publishable(run: Run, path: Path, k: int) -> None:
         raise TailscopeError(f"The file's name must end in {listed(FORMATS, 'or')}.")
     if not path.parent.is_dir():
         raise TailscopeError(f"There is no folder {path.parent}.")
+    # The named file is the user's to replace. Other tables in it, and files beside it, are not.
+    others = _paths(path)[1:] if FORMATS[path.suffix.lower()] != "SQLite" else [path]
+    if foreign := [other for other in others if other.exists() and not _was_published(other)]:
+        raise TailscopeError(f"{foreign[0]} holds something that Tailscope did not publish. Choose another name.")
     if run.info.origin != "built-in":
         raise TailscopeError(
             f"{run.label} holds no model to refit. `tailscope recommend --out` writes its stored lists."
         )
+
+
+def _paths(path: Path) -> list[Path]:
+    return [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(_COLUMNS)[1:])]
+
+
+def _was_published(path: Path) -> bool:
+    try:
+        if (form := FORMATS[path.suffix.lower()]) == "SQLite":
+            with closing(sqlite3.connect(path)) as database:
+                return {name for (name,) in database.execute("SELECT name FROM sqlite_master")} <= _COLUMNS.keys()
+        columns = pq.read_schema(path).names if form == "Parquet" else list(pd.read_csv(path, nrows=0))
+    except (OSError, ValueError, sqlite3.Error):
+        return False
+    return columns in map(list, _COLUMNS.values())
 
 
 def _as_rows(name: str, owners: pd.Series, dataset: Dataset, lists: Lists, k: int) -> pd.DataFrame:
@@ -77,12 +96,12 @@ def _recommendations(run: Run, model: Model, k: int, progress: Progress) -> Iter
         yield _as_rows("recommendations", dataset.users["id"].iloc[users], dataset, lists, k)
 
 
-def _neighbours(dataset: Dataset, model: Model, k: int, progress: Progress) -> Iterator[pd.DataFrame]:
+def _neighbours(run: Run, model: Model, k: int, progress: Progress) -> Iterator[pd.DataFrame]:
     """As on the map. A model with no notion of near items goes by who had them."""
-    vectors = getattr(model, "item_vectors", None)
+    dataset, vectors = run.dataset, model.arrays().get("item_vectors")
     if vectors is None:
         vectors = vectors_from_rows(model.data.by_item if (rows := model.item_rows()) is None else rows)
-    points, is_distance = place(vectors, model.geometry), model.geometry == "distance"
+    points, is_distance = run.placed(vectors), model.geometry == "distance"
     squares, placed = (points**2).sum(axis=1), np.asarray(points.any(axis=1))
 
     def nearness(items: np.ndarray) -> np.ndarray:
@@ -107,7 +126,7 @@ def _fallback(dataset: Dataset, k: int) -> Iterator[pd.DataFrame]:
         yield _as_rows("fallback", pd.Series([name]), dataset, Lists(best, fallback.scores(code)[best], np.zeros(1)), k)
 
 
-def publish(run: Run, path: Path, k: int, progress: Progress) -> list[Path]:
+def publish(run: Run, path: Path, k: int, progress: Progress, for_spreadsheets: bool = False) -> list[Path]:
     """The files that were written. None takes the place of an older one until all are whole."""
     check_publishable(run, path, k)
     context = Context(
@@ -116,16 +135,17 @@ def publish(run: Run, path: Path, k: int, progress: Progress) -> list[Path]:
     model = model_like(run.info).fit(run.dataset.whole.history, context)
     tables: Tables = {
         "recommendations": _recommendations(run, model, k, progress),
-        "neighbours": _neighbours(run.dataset, model, k, progress),
+        "neighbours": _neighbours(run, model, k, progress),
         "fallback": _fallback(run.dataset, k),
     }
     if (form := FORMATS[path.suffix.lower()]) == "SQLite":
         with replacing(path) as draft:
             _write_sqlite(draft, tables)
         return [path]
-    paths = [path, *(path.with_stem(f"{path.stem}-{name}") for name in list(tables)[1:])]
+    paths = _paths(path)
     with ExitStack() as files:
         for target, chunks in zip(paths, tables.values(), strict=True):
+            chunks = map(without_formulas, chunks) if for_spreadsheets else chunks
             (_write_csv if form == "CSV" else _write_parquet)(files.enter_context(replacing(target)), chunks)
     return paths
 
@@ -169,7 +189,7 @@ def bundle_path(run: Run, suffix: str, k: int) -> Path:
 def publish_bundle(run: Run, suffix: str, k: int, progress: Progress) -> None:
     """The files as one archive in the run's folder, for the dashboard to offer."""
     with TemporaryDirectory(prefix="tailscope-") as scratch:
-        paths = publish(run, Path(scratch, f"recommendations{suffix}"), k, progress)
+        paths = publish(run, Path(scratch, f"recommendations{suffix}"), k, progress, suffix == ".csv")
         with (
             replacing(bundle_path(run, suffix, k)) as draft,
             zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,

@@ -5,8 +5,10 @@ import shlex
 from importlib.metadata import version
 
 from recsys_core.datasets.dataset import Dataset
+from recsys_core.registry import MODELS
 from recsys_core.workspace.dataset_store import DEMO
-from recsys_core.workspace.run import Run
+from recsys_core.workspace.run import Run, runs_in
+from recsys_core.workspace.run_files import RunInfo
 
 _LIBRARIES = ("tailscope", "numpy", "scipy", "numba", "torch", "scikit-learn", "duckdb")
 
@@ -18,7 +20,7 @@ def versions() -> str:
 def add_command(dataset: Dataset) -> str:
     if dataset.name == DEMO:
         return "# The demo is in every workspace."
-    words = ["tailscope", "add", dataset.name, dataset.info.source]
+    words = ["tailscope", "add", dataset.name, dataset.info.source.rpartition(" (")[0]]
     for name, value in dataset.info.recipe.model_dump(exclude_defaults=True).items():
         flag = name.replace("_", "-")
         values = (
@@ -32,13 +34,26 @@ def add_command(dataset: Dataset) -> str:
             [f"--{'' if value else 'no-'}{flag}"] if isinstance(value, bool) else [f"--{flag}={one}" for one in values]
         )
     return (
-        f"{shlex.join(words)}\n# With the same --items, --users and --test files, if there were any, its digest "
+        f"{shlex.join(words)}\n# With the same --items, --users, --test and --validation files, if there "
+        "were any, its digest "
         f"is {dataset.info.digest}."
     )
 
 
-def run_command(run: Run) -> str:
-    info = run.info
+def run_commands(runs: list[Run]) -> list[str]:
+    """With the runs that they were made from, oldest first."""
+    known = {run.id: run for run in runs_in(runs[0].folder.parent.parent)[0]}
+    wanted = {run.id for run in runs}
+    for run in reversed(known.values()):
+        wanted |= {run.info.parent} if run.id in wanted and run.info.parent else set()
+    gone = [
+        f"# The run {id} was removed, so what follows from it cannot be made again."
+        for id in sorted(wanted - known.keys())
+    ]
+    return gone + [_run_command(run.info) for run in known.values() if run.id in wanted]
+
+
+def _run_command(info: RunInfo) -> str:
     if info.origin != "built-in":
         return f"# {info.id} holds lists that were made outside Tailscope's own models."
     if info.diversity:
@@ -65,4 +80,7 @@ def run_command(run: Run) -> str:
             f"--tune-for={tuning.target}",
             *[f"--tune-minutes={tuning.minutes}"] * bool(tuning.minutes),
         ]
-    return f"{shlex.join(words)}  # {info.id}"
+    older = f", by version {info.version} of the model; today's gives other lists" * (
+        info.version != MODELS[info.model].version
+    )
+    return f"{shlex.join(words)}  # {info.id}{older}"

@@ -44,6 +44,7 @@ def plan_reranked(parent: Run, penalty: float, blend: float | None) -> RunInfo:
         )
     if not np.isfinite(penalty) or (blend is not None and info.model != ProtoCf.name):
         raise TailscopeError("The penalty must be a number, and only a protocf run has a blend.")
+    blend = info.settings.get("blend") if blend is None else blend
     chosen = {"penalty": float(penalty)} | ({} if blend is None else {"blend": float(blend)})
     changes: dict[str, Any] = {"penalty": chosen["penalty"]}
     if info.model == ProtoCf.name:

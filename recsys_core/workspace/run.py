@@ -272,16 +272,18 @@ class Run:
             raise TailscopeError(f"{self.label} has no {kind} vectors.")
         return self.derived(run_files.VECTORS_FILE, from_weights)["items"]
 
+    def placed(self, vectors: np.ndarray) -> np.ndarray:
+        if self.info.model == "protocf" and self.info.origin == "built-in":
+            vectors = blended_halves(vectors, self.info.settings["blend"])
+        return place(vectors, self.info.geometry)
+
     def points(self, kind: str = "item") -> np.ndarray:
         """The vector of every "item", "user" or "both" in turn, placed for its geometry; zero where it has none."""
 
         def read() -> np.ndarray:
             if kind == "both":
                 return np.concatenate([self.points("item"), self.points("user")])
-            vectors = self.vectors(kind)
-            if self.info.model == "protocf" and self.info.origin == "built-in":
-                vectors = blended_halves(vectors, self.info.settings["blend"])
-            points = place(vectors, self.info.geometry)
+            points = self.placed(self.vectors(kind))
             total = len(self.dataset.items if kind == "item" else self.dataset.users)
             return np.pad(points, ((0, total - len(points)), (0, 0)))
 

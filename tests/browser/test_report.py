@@ -8,7 +8,7 @@ EVIL = "</script><img src=http://a.invalid onerror=alert(1)> 100% & $x_1$ {y} '"
 
 
 def test_the_report_opens_offline_keeps_text_as_text_and_says_how_to_make_it_again(
-    page, workspace, cli, write, tmp_path
+    page, workspace, cli, write, tmp_path, monkeypatch
 ):
     items = frame(*[(item, f"{EVIL}{n}") for n, item in enumerate(planted_items()["item"])], columns="item title")
     log, table = write(planted_log().to_csv(index=False), "my log.csv"), write(items.to_csv(index=False), "items.csv")
@@ -31,7 +31,8 @@ def test_the_report_opens_offline_keeps_text_as_text_and_says_how_to_make_it_aga
     digest, lines = run.dataset.info.digest, page.locator("pre").inner_text().splitlines()
     workspace.remove_dataset(EVIL)
     add, *trainings = (words[1:] for line in lines if (words := shlex.split(line, comments=True)))
-    cli(*add[:2], log, *add[3:], "--items", table)
+    monkeypatch.chdir(log.parent)
+    cli(*add, "--items", table)
     assert workspace.dataset(EVIL).info.digest == digest
     assert cli(*trainings[-1], "--json")["run"] == run.id
 
