@@ -13,6 +13,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,13 @@ from recsys_core.workspace.supervisor import Supervisor
 from recsys_core.workspace.workspace import Workspace
 
 _EXPLAINED = ("item-knn", "user-knn", "ease", "ials", "lightgcn", "mult-vae", "sasrec", "protocf", "bpr")
-_ASKED = {"item-knn": {}, "ials": {}, "bpr": {"epochs": 10}, "lightgcn": {"steps": 20}, "mult-vae": {"steps": 20}}
+_ASKED: dict[str, dict[str, Any]] = {
+    "item-knn": {},
+    "ials": {},
+    "bpr": {"epochs": 10},
+    "lightgcn": {"steps": 20},
+    "mult-vae": {"steps": 20},
+}
 """Short fits: the time of an answer does not depend on how well the model has learnt."""
 
 
@@ -49,7 +56,7 @@ def questions(workspace: Workspace, folder: Path) -> None:
     """Through the scorer process, as the page asks them. The first user also loads the model."""
     dataset, supervisor = add_dataset(workspace, folder, "gowalla"), Supervisor(workspace)
     for name, settings in _ASKED.items():
-        run, timings = workspace.train(dataset, name, 0, **settings), []  # type: ignore[arg-type]
+        run, timings = workspace.train(dataset, name, 0, **settings), []
         for user in map(str, range(0, 21_000, 1_000)):
             item, own = (
                 run.recommend(1, user)["item"][0],
@@ -100,7 +107,9 @@ def look_ups(workspace: Workspace, folder: Path) -> None:
         with closing(sqlite3.connect(path)) as database:
             query = "SELECT item, score FROM recommendations WHERE user = ? ORDER BY rank"
             users = run.dataset.users["id"].sample(5_000, random_state=0)
-            times = [1e3 * _seconds(lambda user=user: database.execute(query, [user]).fetchall()) for user in users]  # type: ignore[misc]
+            times = [
+                1e3 * _seconds(partial(lambda id: database.execute(query, [id]).fetchall(), user)) for user in users
+            ]
     print(f"One user's list: median {np.median(times):.3f} ms, 99th percentile {np.percentile(times, 99):.3f} ms")
 
 

@@ -11,7 +11,7 @@ from recsys_core import Context, TailscopeError, Workspace
 from recsys_core.datasets.interactions import Edit
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.registry import MODELS
-from recsys_core.workspace.run import BASELINES
+from recsys_core.workspace.stored_run import BASELINES
 from tests.logs import frame, planted_items, planted_log, taste_of
 
 STEPS = ("steps", "gmf_steps", "mlp_steps", "base_steps")

@@ -69,7 +69,8 @@ def before_and_after(before: Titled, after: Titled, title: str, length: int = 32
 def neighbourhood(preview: AugmentationPreview, user: str) -> go.Figure:
     """The user, some of their items, and for each a few of its other users."""
     items = list(dict.fromkeys(item for _, item, _ in preview.edges))
-    middle, segments, others = (len(items) - 1) / 2, {}, []  # type: ignore[var-annotated]
+    middle, others = (len(items) - 1) / 2, []
+    segments: dict[str, list[tuple[float, float, float, float]]] = {}
     for row, item in enumerate(items):
         edges = [(who, state) for who, end, state in preview.edges if end == item]
         fans = [edge for edge in edges if edge[0] != user]

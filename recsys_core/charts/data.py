@@ -7,10 +7,12 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from recsys_core.charts.style import ACCENT, GREY, PALETTE, alternate_bands, figure, row_axis, texts
+from recsys_core.evaluation.buckets import NEVER_SEEN
 
 
 def long_tail(curve: pd.DataFrame, buckets: pd.DataFrame, logarithmic: bool = False, height: int = 380) -> go.Figure:
-    """`buckets` has `bucket` and `items`, the most popular first. Each point's `customdata` is its item's id."""
+    """`buckets` is a table of `group_shares`. Each point's `customdata` is its item's id."""
+    buckets = buckets[buckets["bucket"] != NEVER_SEEN].assign(bucket=lambda rows: rows["bucket"] + " users")
     line = go.Scatter(
         x=curve["rank"].to_numpy(),
         y=curve["users"].to_numpy(),

@@ -12,7 +12,7 @@ from plotly.offline import get_plotlyjs
 from recsys_core.charts import accuracy, data, explanations
 from recsys_core.charts.style import POPULARITY_AXIS, run_styles
 from recsys_core.datasets import describing
-from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
+from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.protocols import PROTOCOLS
 from recsys_core.text import count
 from recsys_core.workspace import findings, reproducing, views
@@ -126,8 +126,7 @@ def _sections(comparison: Comparison, explain: Explain) -> Iterator[str]:
     yield _tag("h2", "How long is the tail?")
     yield _tag("p", findings.concentration(dataset, comparison.tail_edge))
     shares = describing.group_shares(dataset, buckets.of(dataset.test.popularity), buckets.labels)
-    bands = shares[shares["bucket"] != NEVER_SEEN].assign(bucket=lambda rows: rows["bucket"] + " users")
-    yield _chart(data.long_tail(describing.long_tail(dataset), bands, False, 300))
+    yield _chart(data.long_tail(describing.long_tail(dataset), shares, False, 300))
     if comparison.reach.evaluated_users:
         yield from _results(comparison)
         yield from _examples(comparison, explain)

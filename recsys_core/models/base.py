@@ -12,6 +12,7 @@ from scipy import sparse
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.settings import Settings
+from recsys_core.ranking.scorers import block_height
 from recsys_core.ranking.top_k import Tile
 from recsys_core.training.context import Context
 
@@ -185,11 +186,6 @@ class Model(ABC):
 
 
 _SPARSE_PARTS = ("data", "indices", "indptr", "shape")
-
-
-def block_height(width: int) -> int:
-    """How many rows of scores to hold at once."""
-    return int(np.clip(4_000_000 // width, 8, 256))
 
 
 def strengths(data: Interactions, use_values: bool | None) -> sparse.csr_array:

@@ -3,13 +3,13 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.folding import occlusion_drops
-from recsys_core.models.vectors import VectorModel
+from recsys_core.models.vectors import NetworkModel, VectorModel
 from recsys_core.parallel import blocks
 from recsys_core.training.context import Context
 
@@ -17,10 +17,8 @@ if TYPE_CHECKING:
     from recsys_core.models.encoder_network import EncoderNetwork
     from recsys_core.training.loop import Descent
 
-_NETWORK = "network/"
 
-
-class EncoderModel(VectorModel):
+class EncoderModel(NetworkModel):
     """Its settings must have `steps`, `batch_size` and `learning_rate`."""
 
     version = 2
@@ -28,7 +26,6 @@ class EncoderModel(VectorModel):
     stored: ClassVar[tuple[str, ...]] = (*VectorModel.stored, "item_bias")
     most_epochs: int | None = None
     """Where stopping on validation ends at the latest."""
-    parameters: dict[str, np.ndarray]
 
     @abstractmethod
     def make_network(self) -> "EncoderNetwork":
@@ -92,12 +89,3 @@ class EncoderModel(VectorModel):
 
     def occlusions(self, user: int, item: int) -> np.ndarray | None:
         return occlusion_drops(self, user, item)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return super().arrays() | {_NETWORK + name: array for name, array in self.parameters.items()}
-
-    def restore(self, data: Interactions, arrays: dict[str, np.ndarray]) -> Self:
-        self.parameters = {
-            name.removeprefix(_NETWORK): array for name, array in arrays.items() if name.startswith(_NETWORK)
-        }
-        return super().restore(data, arrays)

@@ -7,10 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from recsys_core.kernels import kernel
-from recsys_core.models.base import block_height
 from recsys_core.progress import Progress, Update
 from recsys_core.ranking.lists import Lists
-from recsys_core.ranking.scorers import FunctionScorer
+from recsys_core.ranking.scorers import FunctionScorer, block_height
 from recsys_core.ranking.top_k import Ranker
 
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.evaluation.tradeoff import K, RecallMeasure, best_within
-from recsys_core.models.base import Card, Cost, Particulars, Size, block_height
+from recsys_core.models.base import Card, Cost, Particulars, Size
 from recsys_core.models.folding import FREE_USERS, occlusion_drops
 from recsys_core.models.settings import SettingInfo, Settings, setting, width_setting
-from recsys_core.models.vectors import VectorModel, vector_cost
+from recsys_core.models.vectors import NetworkModel, vector_cost
 from recsys_core.progress import Update
 from recsys_core.ranking.penalty import popularity_offsets
-from recsys_core.ranking.scorers import FunctionScorer
+from recsys_core.ranking.scorers import dot_scorer
 from recsys_core.training.context import Context
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _BLENDS = (0, 0.2, 0.35, 0.5, 0.65)
 _PENALTIES = [n / 200 for n in range(-5, 11)]
-_NETWORK = "network/"
 
 
 class ProtoCfSettings(Settings):
@@ -76,7 +75,7 @@ class ProtoCfSettings(Settings):
         return info if matters.get(info.name, True) else None
 
 
-class ProtoCf(VectorModel):
+class ProtoCf(NetworkModel):
     """A vector is the base's unit vector followed by the few-shot one. The blend weighs the two halves."""
 
     name = "protocf"
@@ -94,14 +93,13 @@ class ProtoCf(VectorModel):
     settings_class = ProtoCfSettings
     settings: ProtoCfSettings
     validated = ("base_steps", "steps", "blend", "penalty")
-    parameters: dict[str, np.ndarray]
 
     def learn(self, data: Interactions, context: Context) -> None:
         from recsys_core.models.protocf_network import fit_networks
 
         def validate(users: np.ndarray, items: np.ndarray) -> float:
             assert context.validate
-            return context.validate(FunctionScorer(lambda rows: users[rows] @ items.T, block_height(len(items))))
+            return context.validate(dot_scorer(users, items))
 
         networks, steps = fit_networks(data, self.settings, context, validate if context.validate else None)
         self.resolve(**steps)
@@ -169,13 +167,7 @@ class ProtoCf(VectorModel):
             f"Prototypes make {settings.blend:.0%} of the score, and the popularity penalty is {settings.penalty:.3g}."
         ]
 
-    def arrays(self) -> dict[str, np.ndarray]:
-        return super().arrays() | {_NETWORK + name: array for name, array in self.parameters.items()}
-
     def restore(self, data: Interactions, arrays: dict[str, np.ndarray]) -> Self:
-        self.parameters = {
-            name.removeprefix(_NETWORK): array for name, array in arrays.items() if name.startswith(_NETWORK)
-        }
         self.item_bias = popularity_offsets(data.popularity, self.settings.penalty or 0)
         return super().restore(data, arrays)
 

@@ -13,6 +13,7 @@ from recsys_core.parallel import blocks
 from recsys_core.ranking.top_k import Tile
 
 _TILE_ITEMS = 1024
+_NETWORK = "network/"
 
 
 class VectorModel(Model):
@@ -66,6 +67,21 @@ class VectorModel(Model):
             if self.item_bias is not None:
                 tile += self.item_bias[block]
             yield block.start, tile
+
+
+class NetworkModel(VectorModel):
+    """It also keeps the network that made its vectors, to read other histories."""
+
+    parameters: dict[str, np.ndarray]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return super().arrays() | {_NETWORK + name: array for name, array in self.parameters.items()}
+
+    def restore(self, data: Interactions, arrays: dict[str, np.ndarray]) -> Self:
+        self.parameters = {
+            name.removeprefix(_NETWORK): array for name, array in arrays.items() if name.startswith(_NETWORK)
+        }
+        return super().restore(data, arrays)
 
 
 def vector_cost(size: Size, width: int, fit_seconds: float, copies: int) -> Cost:

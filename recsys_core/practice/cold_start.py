@@ -16,12 +16,12 @@ from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.interactions import Interactions, pair_sums
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.metrics import per_owner, target_ranks
-from recsys_core.models.base import Model, block_height
+from recsys_core.models.base import Model
 from recsys_core.models.protocf import ProtoCf
 from recsys_core.models.tfidf import TfIdf
 from recsys_core.parallel import blocks
 from recsys_core.ranking.fallback import Fallback
-from recsys_core.ranking.scorers import FunctionScorer, dense_scores
+from recsys_core.ranking.scorers import FunctionScorer, block_height, dense_scores
 from recsys_core.ranking.top_k import Ranker
 
 ARRIVALS = (0, 1, 3, 5, 10)

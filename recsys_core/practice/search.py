@@ -1,7 +1,8 @@
 """Exact search for the best items against FAISS's approximate indexes, one query at a time."""
 
 import time
-from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
@@ -14,17 +15,15 @@ _CELL_TRAINING = 39
 
 
 def has_faiss() -> bool:
-    from importlib.util import find_spec
-
     return find_spec("faiss") is not None
 
 
-def _timed(search: Callable[[np.ndarray], np.ndarray], queries: np.ndarray) -> tuple[list[np.ndarray], float]:
+def _timed(index: Any, queries: np.ndarray, k: int) -> tuple[list[np.ndarray], float]:
     """The median time, in milliseconds."""
     found, times = [], []
     for query in queries:
         started = time.perf_counter()
-        found.append(search(query))
+        found.append(index.search(query[None], k)[1][0])
         times.append(time.perf_counter() - started)
     return found, 1e3 * float(np.median(times))
 
@@ -50,7 +49,7 @@ def compare_indexes(queries: np.ndarray, items: np.ndarray) -> list[tuple[str, i
         for probes in [0] if exact is None else [n for n in _PROBES if n <= cells]:
             if probes:
                 faiss.extract_index_ivf(index).nprobe = probes
-            found, milliseconds = _timed(lambda query, index=index: index.search(query[None], k)[1][0], queries)  # type: ignore[misc]
+            found, milliseconds = _timed(index, queries, k)
             exact = exact or found
             recall = np.mean([np.isin(right, got).mean() for right, got in zip(exact, found, strict=True)])
             rows.append((name, probes, float(recall), milliseconds, n_bytes))

@@ -8,9 +8,8 @@ from scipy import sparse
 
 from recsys_core.datasets.dataset import Stage
 from recsys_core.parallel import blocks, serial_blas, spread
+from recsys_core.ranking.scorers import block_height
 from recsys_core.ranking.top_k import Ranker, Scorer, Tile
-
-_MOST_SCORES = 4_000_000
 
 
 def popularity_offsets(popularity: np.ndarray, penalty: float) -> np.ndarray:
@@ -71,5 +70,5 @@ def lists_under_penalties(
             lists[n, block] = ranker.rank(OffsetScorer(scores, moved), rows, k)[0].items
 
     with serial_blas():
-        spread(work, blocks(len(users), min(scorer.users_per_block, max(8, _MOST_SCORES // stage.history.n_items))))
+        spread(work, blocks(len(users), min(scorer.users_per_block, block_height(stage.history.n_items))))
     return lists

@@ -19,6 +19,15 @@ class FunctionScorer:
         yield 0, self.score(users)
 
 
+def block_height(width: int) -> int:
+    """How many rows of scores to hold at once."""
+    return int(np.clip(4_000_000 // width, 8, 256))
+
+
+def dot_scorer(users: np.ndarray, items: np.ndarray, bias: Any = 0) -> FunctionScorer:
+    return FunctionScorer(lambda rows: users[rows] @ items.T + bias, block_height(len(items)))
+
+
 def dense_scores(scorer: Scorer, users: np.ndarray, n_items: int) -> np.ndarray:
     """Users x items, with minus infinity where there is no evidence."""
     scores = np.full((len(users), n_items), -np.inf, dtype=np.float32)

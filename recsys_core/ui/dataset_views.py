@@ -8,7 +8,7 @@ import streamlit as st
 from recsys_core.charts import data as charts
 from recsys_core.datasets import describing
 from recsys_core.datasets.dataset import Dataset
-from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
+from recsys_core.evaluation.buckets import Buckets
 from recsys_core.evaluation.exposure import gini
 from recsys_core.evaluation.reach import Reach
 from recsys_core.text import count
@@ -40,9 +40,8 @@ def long_tail(dataset: Dataset, buckets: Buckets, logarithmic: bool, height: int
         if points:
             session.go_to("embeddings", item=points[0]["customdata"])
 
-    bands = shares[shares["bucket"] != NEVER_SEEN].assign(bucket=lambda rows: rows["bucket"] + " users")
     chart(
-        charts.long_tail(describing.long_tail(dataset), bands, logarithmic, height),
+        charts.long_tail(describing.long_tail(dataset), shares, logarithmic, height),
         "Counts are from before the test. Hover for titles, and click to find an item on the map.",
         key="long tail",
         on_select=open_item,

@@ -1,7 +1,7 @@
 """A run's stored lists under rules for variety. It needs no model, so it works on imported runs too."""
 
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +95,7 @@ def diversity_curves(run: Run, **chosen: Any) -> pd.DataFrame:
             )
         points += [(method, Diversity(**{"k": rules.k, name: value})) for value in values]
     return pd.DataFrame(
-        {"method": method} | run.remember(("diversity", point), lambda point=point: _measured(run, point))  # type: ignore[misc]
+        {"method": method} | run.remember(("diversity", point), partial(_measured, run, point))
         for method, point in [*points, ("Your setting", rules)]
     )
 

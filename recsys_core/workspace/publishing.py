@@ -17,13 +17,13 @@ from recsys_core.datasets.dataset import Dataset
 from recsys_core.embeddings.projections import vectors_from_rows
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.metrics import check_k
-from recsys_core.models.base import Model, block_height
+from recsys_core.models.base import Model
 from recsys_core.parallel import blocks
 from recsys_core.progress import Progress, Update
 from recsys_core.ranking.diversity import Diversity
 from recsys_core.ranking.lists import LIST_LENGTH, Lists
 from recsys_core.ranking.penalty import penalised
-from recsys_core.ranking.scorers import FunctionScorer
+from recsys_core.ranking.scorers import FunctionScorer, block_height
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.text import listed
 from recsys_core.training.context import Context

@@ -45,7 +45,7 @@ def lengths_by_popularity(run: Run) -> tuple[pd.DataFrame, float]:
 
 def space_table(runs: list[Run]) -> pd.DataFrame:
     """Where each run ended, and the `correlation` of popularity and vector length."""
-    ends = [trace(run).iloc[-1].to_dict() if len(trace(run)) else {} for run in runs]
+    ends: list[dict[str, float]] = [trace(run).iloc[-1].to_dict() if len(trace(run)) else {} for run in runs]
     table = pd.DataFrame(ends, columns=["alignment", "uniformity"], dtype=float)
     return table.assign(run=[run.label for run in runs], correlation=[lengths_by_popularity(run)[1] for run in runs])
 

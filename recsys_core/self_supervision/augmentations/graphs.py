@@ -7,8 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from recsys_core.datasets.interactions import Interactions, row_of_entries
-from recsys_core.models.base import block_height
-from recsys_core.ranking.scorers import FunctionScorer
+from recsys_core.ranking.scorers import dot_scorer
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.self_supervision.augmentations.contract import Draw
 
@@ -71,7 +70,7 @@ def pagerank_vectors(data: Interactions) -> tuple[np.ndarray, np.ndarray]:
 def _likeliest_pairs(data: Interactions) -> tuple[np.ndarray, np.ndarray]:
     """Each user's unseen items of highest PageRank, and their cosines, floored at 0."""
     users, items = pagerank_vectors(data)
-    scorer = FunctionScorer(lambda rows: users[rows] @ items.T, block_height(data.n_items))
+    scorer = dot_scorer(users, items)
     lists = Ranker(data.matrix, np.zeros(data.n_items)).lists(scorer, np.arange(data.n_users), 2 * _MOST_ADDED)
     lengths = np.linalg.norm(users, axis=1)[:, None] * np.linalg.norm(items, axis=1)[lists.items]
     return lists.items, (lists.scores / lengths.clip(1e-12)).clip(0, 1) * (lists.items >= 0)

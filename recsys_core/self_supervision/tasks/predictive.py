@@ -9,11 +9,10 @@ from scipy import sparse
 from torch.nn import functional
 
 from recsys_core.datasets.dataset import holds
-from recsys_core.models.base import block_height
 from recsys_core.models.encoder_network import as_rows
 from recsys_core.models.views import beside
 from recsys_core.parallel import blocks
-from recsys_core.ranking.scorers import FunctionScorer
+from recsys_core.ranking.scorers import dot_scorer
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.self_supervision.backbones import Backbone, GraphBackbone, SequenceBackbone, rows_of
 from recsys_core.self_supervision.tasks.base import Task
@@ -29,7 +28,7 @@ _TARGET_RATE = 0.05
 
 def best_unseen(users: np.ndarray, items: np.ndarray, seen: sparse.csr_array, k: int, bias: Any = 0) -> np.ndarray:
     """By dot product, with -1 where there is none."""
-    scorer = FunctionScorer(lambda rows: users[rows] @ items.T + bias, block_height(len(items)))
+    scorer = dot_scorer(users, items, bias)
     return Ranker(seen, np.zeros(len(items))).lists(scorer, np.arange(len(users)), k).items
 
 
