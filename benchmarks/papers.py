@@ -28,7 +28,11 @@ ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "sasrec": ("amazon-beauty", "sasrec", {"steps": 1120}),
     "duorec": ("amazon-beauty", "duorec", {"steps": 1680}),
     "cml": ("citeulike-t", "cml", _CML | {"width": 256, "negatives": 2, "learning_rate": 0.2}),
-    "cml-tags": ("citeulike-t", "cml", _CML | {"width": 128, "negatives": 5, "learning_rate": 0.05, "features": 10}),
+    "cml-tags": (
+        "citeulike-t",
+        "cml",
+        _CML | {"width": 256, "margin": 1.5, "learning_rate": 0.04, "features": 10, "steps": 540},
+    ),
 }
 
 

@@ -84,11 +84,12 @@ def _contrast_leads(results: _Results) -> tuple[str, str]:
     return _leads(results, "contrastive", ["generative", "predictive"])
 
 
-def _against_backbone(results: _Results, series: str, if_unclear: str) -> tuple[str, str]:
+def _against_backbone(results: _Results, series: str, no_gain_agrees: bool = False) -> tuple[str, str]:
     for found, verdict in ((WORSE, AGREES), (BETTER, DISAGREES)):
         if results.those(found, [series], NO_SSL):
             return verdict, f"The {results.shown(series)} task is clearly {found} than the backbone."
-    return if_unclear, f"The {results.shown(series)} task is not clearly different from the backbone."
+    verdict = AGREES if no_gain_agrees and results.gain(series) <= 0 else UNDECIDED
+    return verdict, f"The {results.shown(series)} task is not clearly different from the backbone."
 
 
 def _sequences_gain_less(graph: _Results, sequence: _Results) -> tuple[str, str]:
@@ -108,13 +109,13 @@ _CLAIMS: list[tuple[str, list[str], Callable[..., tuple[str, str]]]] = [
     (
         "On graphs, prediction can hurt",
         ["graph-tasks"],
-        lambda results: _against_backbone(results, "predictive", UNDECIDED),
+        lambda results: _against_backbone(results, "predictive"),
     ),
     ("On sequences, gains are smaller", ["graph-tasks", "sequence-tasks"], _sequences_gain_less),
     (
         "On sequences, generation disappoints",
         ["sequence-tasks"],
-        lambda results: _against_backbone(results, "generative", AGREES),
+        lambda results: _against_backbone(results, "generative", no_gain_agrees=True),
     ),
 ]
 
