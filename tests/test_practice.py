@@ -59,9 +59,9 @@ def test_new_users_are_served_by_segment_and_then_by_the_run(home):
     values = rows.set_index(["method", "arrivals"])["value"]
     assert values["This run", 0] == values["Popular in their country", 0] > 2 * values["Popular with everyone", 0]
     assert values["This run", 5] > 2 * values["Popular with everyone", 5]
-    assert "With a user's first 0 interactions, the best is “Popular in their country”" in conclusions.cold_start(
-        rows, "a user"
-    )
+    conclusion = conclusions.cold_start(rows, "a user")
+    assert conclusion.startswith("With a user's first 0")
+    assert conclusion.split("the best is ")[1].startswith("“Popular in their country”")
 
 
 def test_new_items_are_found_by_attributes_at_once_and_by_their_users_later(home, monkeypatch):

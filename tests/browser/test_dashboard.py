@@ -255,10 +255,18 @@ def test_a_click_on_the_map_leads_to_an_explanation_and_on_to_a_what_if(page, ad
     run = Workspace(home).run("planted/ials")
     visit(page, address, "embeddings", dataset="planted", run="ials", user="Jazz-fan0")
     settle(page, 1000)
-    page.mouse.move(*(pixel := pixel_of(page, run.dataset.index("item", "Opera-5"))))
-    expect(page.locator(".hovertext")).to_be_visible()
-    page.mouse.click(*pixel, delay=100)
-    expect(page.get_by_text("Nearest to Opera record")).to_be_visible()
+    followed = page.get_by_text("Nearest to Opera record")
+    # On a busy machine the chart can miss a click.
+    for _ in range(5):
+        x, y = pixel_of(page, run.dataset.index("item", "Opera-5"))
+        page.mouse.move(x - 30, y - 30)
+        page.mouse.move(x, y, steps=3)
+        expect(page.locator(".hovertext")).to_be_visible()
+        page.mouse.click(x, y, delay=100)
+        settle(page, 1500)
+        if followed.is_visible():
+            break
+    expect(followed).to_be_visible()
     page.get_by_role("link", name="Why, or why not").click()
     expect(page.get_by_text("short of place 10")).to_be_visible()
     page.get_by_role("tab", name="What if?").click()

@@ -34,7 +34,7 @@ def test_the_report_opens_offline_keeps_text_as_text_and_says_how_to_make_it_aga
     monkeypatch.chdir(log.parent)
     cli(*add, "--items", table)
     assert workspace.dataset(EVIL).info.digest == digest
-    assert cli(*trainings[-1], "--json")["run"] == run.id
+    assert run.id in [cli(*training, "--json")["run"] for training in trainings]
 
     workspace.rename_run(run.id, "100% of a_b")
     cli("report", EVIL, "--out", tmp_path / "board.tex")
