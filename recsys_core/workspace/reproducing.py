@@ -17,22 +17,20 @@ def versions() -> str:
     return ", ".join([f"Python {platform.python_version()}", *(f"{name} {version(name)}" for name in _LIBRARIES)])
 
 
+def _options(flag: str, value: object) -> list[str]:
+    if isinstance(value, bool):
+        return [f"--{flag}" if value else f"--no-{flag}"]
+    if isinstance(value, dict):
+        return [f"--{flag}={key}={inner}" for key, inner in value.items()]
+    return [f"--{flag}={one}" for one in (value if isinstance(value, list) else [value])]
+
+
 def add_command(dataset: Dataset) -> str:
     if dataset.name == DEMO:
         return "# The demo is in every workspace."
     words = ["tailscope", "add", dataset.name, dataset.info.source.rpartition(" (")[0]]
     for name, value in dataset.info.recipe.model_dump(exclude_defaults=True).items():
-        flag = name.replace("_", "-")
-        values = (
-            [f"{key}={inner}" for key, inner in value.items()]
-            if isinstance(value, dict)
-            else value
-            if isinstance(value, list)
-            else [value]
-        )
-        words += (
-            [f"--{'' if value else 'no-'}{flag}"] if isinstance(value, bool) else [f"--{flag}={one}" for one in values]
-        )
+        words += _options(name.replace("_", "-"), value)
     return (
         f"{shlex.join(words)}\n# With the same --items, --users, --test and --validation files, if there "
         "were any, its digest "
