@@ -25,6 +25,13 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def quiet_home(home: Path) -> Path:
+    """A workspace past its first launch, so that the demo's models do not train."""
+    (home / "jobs").mkdir(parents=True, exist_ok=True)
+    (home / "jobs" / "welcomed").touch()
+    return home
+
+
 @contextmanager
 def server(
     home: Path,

@@ -15,10 +15,16 @@ _FILES = {
     "amazon-beauty": {"log": "Beauty.txt", "items": "items.csv"},
     "citeulike-t": {"log": "interactions.csv", "items": "items.csv"},
     "lastfm": {"log": "user_artists.dat", "items": "artists.dat"},
+    "epinions": {"log": "ratings.csv.gz"},
+}
+_SPLITS: dict[str, dict[str, Any]] = {
+    "amazon-beauty": {"ordered": True, "split": "last"},
+    "citeulike-t": {"fractions": "60/20/20"},
+    "epinions": {"split": "random"},
 }
 
 
-def add_dataset(workspace: Workspace, folder: Path, source: str, name: str = "", **options: Any) -> Dataset:
+def add_dataset(workspace: Workspace, folder: Path, source: str, name: str = "") -> Dataset:
     """`folder` has a subfolder for each source. One that the workspace has is reused, with its runs."""
     name = name or source
     if name in workspace.dataset_names():
@@ -26,7 +32,7 @@ def add_dataset(workspace: Workspace, folder: Path, source: str, name: str = "",
     if source == "ml-100k":
         return _add_movielens(workspace, name)
     files: dict[str, Any] = {role: folder / source / file for role, file in _FILES[source].items()}
-    return workspace.add(name, **files, **options)
+    return workspace.add(name, **files, **_SPLITS.get(name, {}))
 
 
 def _add_movielens(workspace: Workspace, name: str) -> Dataset:

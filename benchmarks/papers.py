@@ -14,12 +14,7 @@ from typing import Any
 from benchmarks.datasets import add_dataset
 from recsys_core.workspace.workspace import Workspace
 
-SPLITS: dict[str, tuple[dict[str, Any], int]] = {
-    "gowalla": ({}, 20),
-    "amazon-beauty": ({"ordered": True, "split": "last"}, 10),
-    "citeulike-t": ({"fractions": "60/20/20"}, 50),
-}
-"""Each dataset's options, and the K of its published figures."""
+PUBLISHED_K = {"gowalla": 20, "amazon-beauty": 10, "citeulike-t": 50}
 _CML = {"refit": False, "margin": 1.4, "covariance": 0}
 _XSIMGCL = {"batch_size": 131_072, "learning_rate": 0.05, "temperature": 0.2, "ssl_weight": 0.04, "l2": 1.5e-4}
 ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -43,8 +38,7 @@ def main() -> None:
     parser.add_argument("--choose-steps", action="store_true")
     arguments, workspace = parser.parse_args(), Workspace()
     for name, model, settings in map(ROWS.__getitem__, arguments.rows):
-        options, k = SPLITS[name]
-        dataset = add_dataset(workspace, arguments.folder, name, **options)
+        dataset, k = add_dataset(workspace, arguments.folder, name), PUBLISHED_K[name]
         settings = settings | {"steps": None} if arguments.choose_steps else settings
         run = workspace.train(dataset, model, **settings)
         result = run.evaluate(k)

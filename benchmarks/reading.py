@@ -1,27 +1,12 @@
 """Time and peak memory of `tailscope add`, start-up included, on 5 and 50 million rows. Needs 15 GB of disk."""
 
 import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import psutil
-
 from benchmarks.logs import write_log
-
-
-def measure(home: Path, *arguments: object) -> tuple[float, float, int]:
-    """Seconds, peak gigabytes and exit status of one command."""
-    command = [sys.executable, "-m", "recsys_core", *map(str, arguments)]
-    started, peak = time.perf_counter(), 0
-    environment = os.environ | {"TAILSCOPE_HOME": str(home)}
-    with psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
-    return time.perf_counter() - started, peak / 1e9, process.returncode
+from benchmarks.processes import measure_tailscope
 
 
 def main(sizes: list[int]) -> None:
@@ -34,7 +19,7 @@ def main(sizes: list[int]) -> None:
                 # Otherwise the system would still be flushing the generated file during the measurement.
                 with log.open("r+b") as file:
                     os.fsync(file.fileno())
-                seconds, peak, status = measure(home, "add", f"{rows} {uuids}", log)
+                seconds, peak, status = measure_tailscope(home, "add", f"{rows} {uuids}", log)
                 assert status == 0
                 first = first or seconds
                 kind = "UUIDs and dates" if uuids else "short ids"
@@ -44,7 +29,7 @@ def main(sizes: list[int]) -> None:
                 )
         with log.open("w") as text:
             text.writelines(["user,item\n", *["1,2\n" * 1_000_000] * 101])
-        seconds, peak, status = measure(home, "add", "too long", log)
+        seconds, peak, status = measure_tailscope(home, "add", "too long", log)
         assert status == 2
         print(f"101,000,000 rows are refused in {seconds:.1f} s, {peak:.2f} GB")
 

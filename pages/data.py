@@ -14,7 +14,7 @@ if shape.open:
         dataset_views.shape(chosen.dataset, chosen.tail_edge)
 elif record.open:
     with record:
-        dataset_views.record(chosen.dataset, len(chosen.all_runs))
+        dataset_views.record(chosen.dataset)
 elif add.open:
     from recsys_core.ui.add_form import add_dataset
 

@@ -92,7 +92,7 @@ def test_bad_input_gets_one_plain_message(arguments, cause, cli, files, planted,
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys, recsys_core.cli; print({'numpy', 'pandas', 'streamlit'} & set(sys.modules))"
+    code = "import sys, recsys_core.cli; print({'numpy', 'pydantic', 'pandas', 'streamlit'} & set(sys.modules))"
     assert (
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.strip()
         == "set()"

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,7 @@ from scipy import sparse
 
 from recsys_core import Interactions, TailscopeError
 from recsys_core.ranking.fallback import Fallback
+from recsys_core.ranking.products import Products
 from recsys_core.ranking.scorers import FunctionScorer
 from recsys_core.ranking.ties import tie_places
 from recsys_core.ranking.top_k import Ranker
@@ -48,6 +51,36 @@ def test_lists_equal_a_full_sort(seed, n_items, k, form):
             expected = order[(allowed[user] & (groups == group))[order]][:k]
             assert items[user].tolist() == [*expected, *[-1] * (k - len(expected))]
             assert values[user, : len(expected)].tolist() == scores[user, expected].tolist()
+
+
+@given(st.integers(0, 2**31), st.integers(1, 3000), st.integers(1, 120), st.integers(1, 9), st.booleans())
+def test_skipping_short_vectors_changes_no_list(seed, n_items, k, width, has_bias):
+    rng = np.random.default_rng(seed)
+    # Small whole numbers multiply exactly, and tie often.
+    users, items = (rng.integers(-3, 4, (n, width)) * 2 ** rng.geometric(0.6, (n, 1)).clip(max=7) for n in (9, n_items))
+    bias = rng.integers(-200, 50, n_items) if has_bias else None
+    scores = users @ items.T + (bias if has_bias else 0)
+    ranker = Ranker(sparse.csr_array(rng.random(scores.shape) < 0.3), rng.integers(-1, 3, n_items))
+    products = SimpleNamespace(
+        products=lambda: Products(users, items, bias), users_per_block=4, tiles=Tiled(scores).tiles
+    )
+    fast, plain = (
+        ranker.each_block(scorer, np.arange(9), k, lambda _, lists: np.hstack([one.items for one in lists]))
+        for scorer in (products, Tiled(scores))
+    )
+    assert np.vstack(fast).tolist() == np.vstack(plain).tolist()
+
+
+def test_a_vector_that_is_not_a_number_is_never_skipped():
+    items = np.append(np.linspace(9, 1, 2000), np.nan)[:, None]
+    scorer = SimpleNamespace(products=lambda: Products(np.ones((1, 1)), items, None), users_per_block=1)
+    with pytest.raises(TailscopeError, match="not a number"):
+        Ranker(sparse.csr_array((1, 2001)), np.zeros(2001)).lists(scorer, np.arange(1), 1)
+
+
+def test_repeated_entries_of_a_sparse_score_end():
+    scores = sparse.csr_array((np.ones(300), np.zeros(300, dtype=int), [0, 300]), shape=(1, 300))
+    assert rank(scores, 1).items.tolist() == [[0]]
 
 
 def test_excluding_low_items_still_gives_k():

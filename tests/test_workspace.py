@@ -82,8 +82,12 @@ def test_a_damaged_or_newer_run_harms_no_other(planted, workspace):
     with pytest.raises(TailscopeError, match="newer Tailscope"):
         workspace.run(newer.id)
     assert whole.evaluate()["recall"] > 0
-    workspace.remove_run(newer.id)
-    assert workspace.damaged_runs("planted") == {}
+    runs, problems = workspace.runs_and_problems("planted")
+    assert ([run.id for run in runs], set(problems)) == ([whole.id], {cut.id, newer.id})
+    for id in problems:
+        assert "cannot be opened" in workspace.run_loss(id)
+        workspace.remove_run(id)
+    assert workspace.runs_and_problems("planted")[1] == {}
 
 
 def test_runs_are_compared_like_with_like(planted, workspace):

@@ -7,7 +7,8 @@ import typer
 
 from recsys_core.cli import data_commands, practice_commands, result_commands, run_commands, study_command
 from recsys_core.cli.output import say
-from recsys_core.errors import TailscopeError
+from recsys_core.cli.recipe_options import declare_recipe_options
+from recsys_core.errors import plain_message
 
 app = typer.Typer(
     add_completion=False, pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]}
@@ -36,8 +37,11 @@ def main() -> None:
     # Titles must reach a pipe or an old console whole, whatever the locale.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    declare_recipe_options(data_commands.add, "add" in sys.argv)
     try:
         app(prog_name="tailscope")
-    except TailscopeError as error:
-        say(f"Error: {error}", error=True)
+    except Exception as error:
+        if not (message := plain_message(error)):
+            raise
+        say(f"Error: {message}", error=True)
         sys.exit(2)

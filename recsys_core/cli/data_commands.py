@@ -16,8 +16,7 @@ from recsys_core.cli.output import (
     say,
     workspace,
 )
-from recsys_core.cli.recipe_options import given_options, with_recipe_options
-from recsys_core.text import count
+from recsys_core.cli.recipe_options import given_options
 
 if TYPE_CHECKING:
     from recsys_core.datasets.dataset import Dataset
@@ -27,7 +26,6 @@ _PANEL = "Datasets"
 
 
 @app.command(rich_help_panel=_PANEL)
-@with_recipe_options
 def add(
     name: Annotated[str, typer.Argument(help="What to call the dataset.")],
     file: Annotated[Path, typer.Argument(help="The log: text, Parquet, JSON Lines or Excel, perhaps zipped.")],
@@ -105,7 +103,7 @@ def export(
 def remove_dataset(dataset: DatasetName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a dataset and all its runs."""
     home = workspace()
-    confirm(f"Delete {dataset} and its {count(len(home.runs(dataset)), 'run')}?", yes)
+    confirm(f"{home.dataset_loss(dataset)} Go on?", yes)
     home.remove_dataset(dataset)
     if as_json:
         print_json({"removed": dataset})

@@ -3,28 +3,37 @@
 import inspect
 import typing
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from recsys_core.cli.output import key_values
-from recsys_core.datasets.recipe import Recipe
+
+if TYPE_CHECKING:
+    from pydantic.fields import FieldInfo
 
 
-def with_recipe_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer one flag for each field, in place of the command's `**options`."""
-    own = [parameter for parameter in inspect.signature(command).parameters.values() if parameter.name != "options"]
+def _fields() -> "dict[str, FieldInfo]":
+    from recsys_core.datasets.recipe import Recipe
+
+    return Recipe.model_fields
+
+
+def declare_recipe_options(command: Callable[..., None], is_called: bool) -> None:
+    """Show typer one flag for each field, in place of the command's `**options`.
+
+    Other commands are spared that, since pydantic takes as long to load as all of `--help`.
+    """
+    own = [one for one in inspect.signature(command).parameters.values() if one.kind is one.POSITIONAL_OR_KEYWORD]
     flags = [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(name))
-        for name in Recipe.model_fields
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_flag(field))
+        for name, field in (_fields() if is_called else {}).items()
     ]
     command.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in (*own, *flags)}
-    return command
 
 
-def _flag(name: str) -> Any:
-    field = Recipe.model_fields[name]
+def _flag(field: "FieldInfo") -> Any:
     kind: Any = field.annotation
     if type(None) in typing.get_args(kind):
         kind = typing.get_args(kind)[0]
@@ -43,6 +52,6 @@ def given_options(options: dict[str, Any]) -> dict[str, Any]:
     """Only what the user typed, so that `--like` supplies the rest."""
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
-        if typing.get_origin(Recipe.model_fields[name].annotation) is dict:
+        if typing.get_origin(_fields()[name].annotation) is dict:
             given[name] = key_values(given[name], f"--{name.replace('_', '-')}")
     return given

@@ -188,7 +188,7 @@ def remove_run(run: RunName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a run, with its stored maps."""
     home = workspace()
     id = home.run_folder(run).name
-    confirm(f"Delete the run {run}?", yes)
+    confirm(f"{home.run_loss(id)} Go on?", yes)
     home.remove_run(id)
     _done(id, f"Deleted {run}.", as_json)
 

@@ -1,24 +1,18 @@
-"""Bayesian personalised ranking, by parallel SGD that repeats exactly.
-
-Users and items are each dealt into groups. In a round, every thread has one user group and one item group to itself, so
-no two ever write the same vector. Items are dealt anew each epoch, so any item can be any other's negative.
-"""
-
-from functools import partial
+"""Bayesian personalised ranking. Items are dealt into groups anew each epoch, so any can be any other's negative."""
 
 import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
-from recsys_core.kernels import draw_below, kernel, kernel_seeds
+from recsys_core.kernels import draw_below, kernel, kernel_seeds, prefetch, random_vectors, sigmoid
 from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.settings import Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
-from recsys_core.parallel import THREADS, balanced_rows, spread
-from recsys_core.progress import Point, Update
-from recsys_core.training.context import Context, check_finite
+from recsys_core.parallel import balanced_rows
+from recsys_core.training.context import Context
+from recsys_core.training.rounds import Visit, descend_in_rounds, group_count
 
-_ITEMS_PER_GROUP = 200
 _TRIES = 20
+_AHEAD = 4
 
 
 class BprSettings(Settings):
@@ -40,32 +34,27 @@ class Bpr(VectorModel):
     )
     settings_class = BprSettings
     settings: BprSettings
+    version = 2
 
     def learn(self, data: Interactions, context: Context) -> None:
-        settings, rng, pairs = self.settings, context.rng(), data.matrix
+        settings, rng, pairs, n_groups = self.settings, context.rng(), data.matrix, group_count(data.n_items)
         self.user_vectors, self.item_vectors = (
-            rng.standard_normal((n, settings.width), dtype=np.float32) * np.float32(0.1 / np.sqrt(settings.width))
-            for n in data.shape
+            random_vectors(n, settings.width, 0.1 / settings.width**0.5, rng) for n in data.shape
         )
-        n_groups = int(np.clip(data.n_items // _ITEMS_PER_GROUP, 1, min(THREADS, 8)))
-        user_groups = balanced_rows(pairs.indptr, n_groups)
         arrays = (self.user_vectors, self.item_vectors, pairs.indptr, pairs.indices)
+        user_groups = balanced_rows(pairs.indptr, n_groups)
 
-        def visit(group_of_item: np.ndarray, rate: float, seeds: np.ndarray, shift: int, group: int) -> np.ndarray:
-            users, items = user_groups[group], group_of_item == (group + shift) % n_groups
-            step = (np.float32(rate), np.float32(settings.l2), seeds[group : group + 1])
-            return _descend(users.start, users.stop, items, np.flatnonzero(items), *arrays, *step)
+        def new_epoch() -> Visit:
+            group_of_item, seeds = rng.integers(n_groups, size=data.n_items), kernel_seeds(rng, (n_groups, n_groups, 1))
 
-        for epoch in range(settings.epochs):
-            group_of_item = rng.integers(n_groups, size=data.n_items)
-            rate = settings.learning_rate * (1 - epoch / settings.epochs)
-            totals = np.zeros(2)
-            for shift in range(n_groups):
-                work = partial(visit, group_of_item, rate, kernel_seeds(rng, n_groups), shift)
-                totals += sum(spread(work, range(n_groups)))
-            check_finite(totals.sum(), f"epoch {epoch + 1}")
-            point = Point(epoch + 1, float(totals[0] / max(totals[1], 1)))
-            context.progress(Update(f"epoch {epoch + 1}", (epoch + 1) / settings.epochs, point))
+            def visit(user_group: int, item_group: int, rate: np.float32) -> tuple[float, int]:
+                users, items = user_groups[user_group], group_of_item == item_group
+                step = (rate, np.float32(settings.l2), seeds[user_group, item_group])
+                return _descend(users.start, users.stop, items, np.flatnonzero(items), *arrays, *step)
+
+            return visit
+
+        descend_in_rounds(new_epoch, n_groups, settings.epochs, settings.learning_rate, context)
 
     def cost(self, size: Size) -> Cost:
         return vector_cost(
@@ -86,38 +75,41 @@ def _descend(
     rate: np.float32,
     l2: np.float32,
     seed: np.ndarray,
-) -> np.ndarray:
-    """One step for each pair of these users and this item group. Returns a sampled sum of losses, and its count."""
+) -> tuple[float, int]:
+    """One step for each pair of these users and this item group. The losses are those of a sample."""
     held_by = np.full(len(in_group), -1, dtype=np.int32)
-    own = np.empty(len(group) + 1, dtype=np.int32)
-    state, decay, totals = seed[0], np.float32(1) - rate * l2, np.zeros(2)
+    own, others = np.empty(len(group) + 1, dtype=np.int32), np.empty(len(group), dtype=np.int32)
+    state, decay, losses, count = seed[0], np.float32(1) - rate * l2, 0.0, 0
     for user in range(first_user, stop_user):
         n_own = 0
         for item in items[starts[user] : starts[user + 1]]:
             held_by[item], own[n_own] = user, item
             n_own += in_group[item]
         p = user_vectors[user]
-        for left in range(n_own, 0, -1):
-            state, pick = draw_below(state, left)
-            positive, own[pick] = item_vectors[own[pick]], own[left - 1]
-            for _ in range(_TRIES):
-                state, other = draw_below(state, len(group))
-                if held_by[group[other]] != user:
-                    break
-            else:
+        # A pair is drawn a few steps before it is used, while its vectors are fetched.
+        for drawn in range(n_own + _AHEAD):
+            if drawn < n_own:
+                state, pick = draw_below(state, n_own - drawn)
+                own[drawn], own[drawn + pick] = own[drawn + pick], own[drawn]
+                for _ in range(_TRIES):
+                    state, pick = draw_below(state, len(group))
+                    others[drawn] = group[pick]
+                    if held_by[others[drawn]] != user:
+                        break
+                prefetch(item_vectors, own[drawn])
+                prefetch(item_vectors, others[drawn])
+            if drawn < _AHEAD or held_by[others[drawn - _AHEAD]] == user:
                 continue
-            negative = item_vectors[group[other]]
+            positive, negative = item_vectors[own[drawn - _AHEAD]], item_vectors[others[drawn - _AHEAD]]
             margin = np.float32(0)
             for n in range(len(p)):
                 margin += p[n] * (positive[n] - negative[n])
-            odds = np.exp(min(margin, np.float32(30)))
-            step = rate / (np.float32(1) + odds)
+            step = rate * sigmoid(-margin)
             for n in range(len(p)):
                 taste, liked, unliked = p[n], positive[n], negative[n]
                 p[n] = decay * taste + step * (liked - unliked)
                 positive[n] = decay * liked + step * taste
                 negative[n] = decay * unliked - step * taste
-            if other % 16 == 0:
-                totals[0] += np.log1p(odds) - min(margin, np.float32(30))
-                totals[1] += 1
-    return totals
+            if (user + drawn) % 32 == _AHEAD:
+                losses, count = losses - np.log(sigmoid(margin)), count + 1
+    return losses, count

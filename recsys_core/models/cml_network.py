@@ -11,7 +11,7 @@ from recsys_core.models.tfidf import TfIdf
 from recsys_core.parallel import blocks, spread
 from recsys_core.training.losses import mean
 from recsys_core.training.sampling import draw_triples
-from recsys_core.training.sparse_ops import margins
+from recsys_core.training.sparse_ops import margins, squared_lengths
 
 if TYPE_CHECKING:
     from recsys_core.models.cml import CmlSettings
@@ -42,7 +42,7 @@ class MetricSpace(nn.Module):
             {"params": [self.points]},
             {"params": network, "lr": self.settings.learning_rate / 3},
         ]
-        return torch.optim.Adagrad(groups, lr=self.settings.learning_rate)
+        return torch.optim.Adagrad(groups, lr=self.settings.learning_rate, fused=self.points.is_cpu)
 
     @torch.no_grad()
     def export(self) -> np.ndarray:
@@ -75,7 +75,7 @@ class MetricSpace(nn.Module):
             if settings.rank_weight
             else impostors.clip(max=1)
         )
-        squares, (positive, negative) = self.points.square().sum(dim=1), self._tensor(triples[1:]).long()
+        squares, (positive, negative) = squared_lengths(self.points), self._tensor(triples[1:]).long()
         hinges = (
             settings.margin
             - 2 * margins(self.points, triples)

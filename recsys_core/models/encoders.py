@@ -9,6 +9,7 @@ import numpy as np
 
 from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.folding import occlusion_drops
+from recsys_core.models.settings import setting
 from recsys_core.models.vectors import NetworkModel, VectorModel
 from recsys_core.parallel import blocks
 from recsys_core.training.context import Context
@@ -16,6 +17,24 @@ from recsys_core.training.context import Context
 if TYPE_CHECKING:
     from recsys_core.models.encoder_network import EncoderNetwork
     from recsys_core.training.loop import Descent
+
+_FULL_SOFTMAX_ITEMS = 20_000
+_SAMPLED_NEGATIVES = 4_096
+
+
+def negatives_setting() -> Any:
+    rule = f"all up to {_FULL_SOFTMAX_ITEMS:,} items, else {_SAMPLED_NEGATIVES:,}"
+    return setting(None, f"Sampled items in the softmax; 0 is all. Auto: {rule}.", (0, 1_000_000))
+
+
+def usual_negatives(n_items: int) -> int:
+    return 0 if n_items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES
+
+
+def compared_items(negatives: int | None, n_items: int, answers: float) -> float:
+    """The width of the softmax in a step with so many right answers."""
+    negatives = usual_negatives(n_items) if negatives is None else negatives
+    return min(negatives + answers, n_items) if negatives else n_items
 
 
 class EncoderModel(NetworkModel):

@@ -1,18 +1,21 @@
 import numpy as np
+from scipy import sparse
 
-from recsys_core.datasets.interactions import Interactions, row_of_entries
-from recsys_core.kernels import dot, kernel
+from recsys_core.datasets.interactions import Interactions, row_of_entries, with_data
+from recsys_core.kernels import dot, kernel, prefetch, random_vectors
 from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.settings import Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
-from recsys_core.progress import Point, Update
-from recsys_core.training.context import Context, check_finite
+from recsys_core.training.context import Context
+from recsys_core.training.rounds import descend_in_rounds, group_count
+
+_AHEAD = 6
 
 
 class FunkSvdSettings(Settings):
     width: int = width_setting()
-    epochs: int = setting(40, "Passes over all ratings.", (1, 10_000), (5, 100))
-    learning_rate: float = setting(0.01, "Step size.", (1e-5, 1), (0.002, 0.05))
+    epochs: int = setting(20, "Passes over all ratings.", (1, 10_000), (5, 100))
+    learning_rate: float = setting(0.05, "First step size. It falls evenly to 0.", (1e-5, 1), (0.01, 0.15))
     l2: float = setting(0.08, "Penalty on long vectors and large biases.", (0, 10), (0.005, 0.5))
     caution: float | None = setting(
         None,
@@ -33,7 +36,7 @@ class FunkSvd(VectorModel):
     )
     settings_class = FunkSvdSettings
     settings: FunkSvdSettings
-    version = 2
+    version = 3
     needs = "ratings"
     stored = (*VectorModel.stored, "item_bias", "user_bias")
     user_bias: np.ndarray
@@ -41,17 +44,17 @@ class FunkSvd(VectorModel):
     def learn(self, data: Interactions, context: Context) -> None:
         settings, rng, ratings = self.settings, context.rng(), data.ratings
         mean, scale = ratings.data.mean(), ratings.data.std() or np.float32(1)
-        order = rng.permutation(ratings.nnz)
-        samples = (row_of_entries(ratings)[order], ratings.indices[order], (ratings.data[order] - mean) / scale)
-        users, items = (
-            rng.standard_normal((n, settings.width), dtype=np.float32) * np.float32(0.05) for n in data.shape
-        )
+        n_groups = group_count(data.n_items)
+        blocks = _shuffled_blocks(with_data(ratings, (ratings.data - mean) / scale), n_groups, rng)
+        users, items = (random_vectors(n, settings.width, 0.02, rng) for n in data.shape)
         user_bias, item_bias = (np.zeros(n, dtype=np.float32) for n in data.shape)
-        step = (np.float32(settings.learning_rate), np.float32(settings.l2))
-        for epoch in range(1, settings.epochs + 1):
-            error = float(scale * _descend(*samples, users, items, user_bias, item_bias, *step))
-            check_finite(error, f"epoch {epoch}")
-            context.progress(Update(f"epoch {epoch}", epoch / settings.epochs, Point(epoch, error)))
+
+        def visit(user_group: int, item_group: int, rate: np.float32) -> tuple[float, int]:
+            block = blocks[user_group, item_group]
+            squares = _descend(*block, users, items, user_bias, item_bias, rate, np.float32(settings.l2))
+            return squares * float(scale) ** 2, len(block[0])
+
+        descend_in_rounds(lambda: visit, n_groups, settings.epochs, settings.learning_rate, context)
         self.resolve(caution=float(data.popularity.max()))
         self.user_vectors, self.item_vectors = users * scale, items * self._trust[:, None]
         self.user_bias, self.item_bias = user_bias * scale, mean + item_bias * scale * self._trust
@@ -75,6 +78,19 @@ class FunkSvd(VectorModel):
         )
 
 
+def _shuffled_blocks(
+    ratings: sparse.csr_array, n_groups: int, rng: np.random.Generator
+) -> dict[tuple[int, ...], list[np.ndarray]]:
+    """Users, items and ratings, for each user group and item group. A group is a range with its share of ratings."""
+    columns = (row_of_entries(ratings), ratings.indices, ratings.data)
+    blocks: dict[tuple[int, ...], list[np.ndarray]] = {}
+    groups = [((np.bincount(ids).cumsum() - 1) * n_groups // len(ids)).astype(np.int8).take(ids) for ids in columns[:2]]
+    for user_group, item_group in np.ndindex(n_groups, n_groups):
+        rows = rng.permutation(np.flatnonzero((groups[0] == user_group) & (groups[1] == item_group)))
+        blocks[user_group, item_group] = [column[rows] for column in columns]
+    return blocks
+
+
 @kernel
 def _descend(
     users: np.ndarray,
@@ -87,10 +103,12 @@ def _descend(
     rate: np.float32,
     l2: np.float32,
 ) -> float:
-    """One epoch. Returns its root mean squared error."""
+    """Returns the sum of squared errors."""
     squares, decay = 0.0, np.float32(1) - rate * l2
     for n in range(len(ratings)):
-        user, item = users[n], items[n]
+        user, item, coming = users[n], items[n], min(n + _AHEAD, len(ratings) - 1)
+        prefetch(user_vectors, users[coming])
+        prefetch(item_vectors, items[coming])
         p, q = user_vectors[user], item_vectors[item]
         error = ratings[n] - user_bias[user] - item_bias[item] - dot(p, q)
         squares += error * error
@@ -98,4 +116,4 @@ def _descend(
         user_bias[user], item_bias[item] = decay * user_bias[user] + step, decay * item_bias[item] + step
         for d in range(len(p)):
             p[d], q[d] = decay * p[d] + step * q[d], decay * q[d] + step * p[d]
-    return float(np.sqrt(squares / len(ratings)))
+    return squares

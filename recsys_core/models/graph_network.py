@@ -12,7 +12,7 @@ from recsys_core.training.context import Context
 from recsys_core.training.loop import device
 from recsys_core.training.losses import bpr_loss
 from recsys_core.training.sampling import draw_triples
-from recsys_core.training.sparse_ops import Graph, margins
+from recsys_core.training.sparse_ops import Graph, margins, squared_lengths
 
 if TYPE_CHECKING:
     from recsys_core.models.lightgcn import LightGcnSettings
@@ -63,7 +63,7 @@ class GraphNetwork:
         """On layer 0 alone, and on each node as often as the batch holds it."""
         uses = np.bincount(triples.ravel(), minlength=len(self.embeddings)).astype(np.float32)
         weights = torch.as_tensor(uses * (self.settings.l2 / 2 / max(triples.shape[1], 1)), device=device())
-        return (weights @ self.embeddings.square()).sum()
+        return weights @ squared_lengths(self.embeddings)
 
     @torch.no_grad()
     def export(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from recsys_core.datasets.interactions import Interactions, with_data
-from recsys_core.kernels import add_scaled, dot, kernel
+from recsys_core.kernels import add_scaled, aligned_zeros, dot, kernel, prefetch, random_vectors
 from recsys_core.models.base import Card, Cost, Size, strengths
 from recsys_core.models.settings import Settings, setting, use_values_setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
@@ -17,6 +17,7 @@ from recsys_core.progress import Update
 from recsys_core.training.context import Context
 
 _STEPS = 2
+_AHEAD = 8
 
 
 class IalsSettings(Settings):
@@ -41,6 +42,7 @@ class Ials(VectorModel):
     )
     settings_class = IalsSettings
     settings: IalsSettings
+    version = 2
 
     def learn(self, data: Interactions, context: Context) -> None:
         self.resolve(alpha=float(f"{np.clip(0.04 / data.density, 1.5, 100):.2g}"))
@@ -48,7 +50,7 @@ class Ials(VectorModel):
         by_user = self._extra_confidence(data)
         by_item = by_user.T.tocsr()
         width, epochs, l2 = self.settings.width, self.settings.epochs, self.settings.l2 or 0
-        users = context.rng().standard_normal((data.n_users, width), dtype=np.float32) * np.float32(0.1)
+        users = random_vectors(data.n_users, width, 0.1, context.rng())
         items = np.zeros((data.n_items, width), dtype=np.float32)
         with serial_blas():
             for epoch in range(1, epochs + 1):
@@ -87,7 +89,7 @@ def _shared_system(vectors: np.ndarray, l2: float) -> np.ndarray:
 def _update(solved: np.ndarray, fixed: np.ndarray, extra: sparse.csr_array, l2: float, steps: int) -> None:
     root = np.linalg.cholesky(_shared_system(fixed, l2))
     root, inverse_root = root.astype(np.float32), np.linalg.inv(root).astype(np.float32)
-    whitened = np.empty_like(fixed)
+    whitened = aligned_zeros(*fixed.shape)
     spread(lambda rows: np.matmul(fixed[rows], inverse_root.T, out=whitened[rows]), blocks(len(fixed), 4096))
 
     def solve(rows: slice) -> None:
@@ -105,28 +107,58 @@ def _conjugate_gradients(
     """For each row, improve x in (I + sum of extra q q') x = sum of (1 + extra) q."""
     width = guesses.shape[1]
     residual, direction = np.empty(width, dtype=np.float32), np.empty(width, dtype=np.float32)
-    product = np.empty(width, dtype=np.float32)
+    change = np.empty(width, dtype=np.float32)
     for row in range(len(guesses)):
-        x = guesses[row]
-        for n in range(width):
-            residual[n] = -x[n]
-        for entry in range(starts[row], starts[row + 1]):
-            q = fixed[columns[entry]]
-            add_scaled(residual, np.float32(1) + extra[entry] * (np.float32(1) - dot(q, x)), q)
+        x, first, stop = guesses[row], starts[row], starts[row + 1]
+        _residual(residual, x, np.float32(1), first, stop, columns, extra, fixed)
         for n in range(width):
             direction[n] = residual[n]
         error = dot(residual, residual)
         for _ in range(steps):
-            if error <= np.float32(1e-12) * dot(x, x) + np.float32(1e-30):
+            if error <= np.float32(1e-11) * dot(x, x) + np.float32(1e-30):
                 break
-            for n in range(width):
-                product[n] = direction[n]
-            for entry in range(starts[row], starts[row + 1]):
-                q = fixed[columns[entry]]
-                add_scaled(product, extra[entry] * dot(q, direction), q)
-            length = error / dot(direction, product)
+            _residual(change, direction, np.float32(0), first, stop, columns, extra, fixed)
+            length = -error / dot(direction, change)
             add_scaled(x, length, direction)
-            add_scaled(residual, -length, product)
+            add_scaled(residual, length, change)
             previous, error = error, dot(residual, residual)
             for n in range(width):
                 direction[n] = residual[n] + error / previous * direction[n]
+
+
+@kernel
+def _residual(
+    result: np.ndarray,
+    x: np.ndarray,
+    target: np.float32,
+    first: int,
+    stop: int,
+    columns: np.ndarray,
+    extra: np.ndarray,
+    fixed: np.ndarray,
+) -> None:
+    """`target` times the right side, less the left. Four entries at a time halve the loads and stores."""
+    for n in range(len(x)):
+        result[n] = -x[n]
+    for one in range(first, stop, 4):
+        for coming in range(one + _AHEAD, min(one + _AHEAD + 4, len(columns)) if target else 0):
+            prefetch(fixed, columns[coming])
+        two, three, four = min(one + 1, stop - 1), min(one + 2, stop - 1), min(one + 3, stop - 1)
+        a, b, c, d = (
+            np.uint32(columns[one]),
+            np.uint32(columns[two]),
+            np.uint32(columns[three]),
+            np.uint32(columns[four]),
+        )
+        of_a = of_b = of_c = of_d = np.float32(0)
+        for n in range(len(x)):
+            of_a += fixed[a, n] * x[n]
+            of_b += fixed[b, n] * x[n]
+            of_c += fixed[c, n] * x[n]
+            of_d += fixed[d, n] * x[n]
+        of_a = target + extra[one] * (target - of_a)
+        of_b = (target + extra[two] * (target - of_b)) * np.float32(two > one)
+        of_c = (target + extra[three] * (target - of_c)) * np.float32(three > two)
+        of_d = (target + extra[four] * (target - of_d)) * np.float32(four > three)
+        for n in range(len(x)):
+            result[n] += of_a * fixed[a, n] + of_b * fixed[b, n] + of_c * fixed[c, n] + of_d * fixed[d, n]

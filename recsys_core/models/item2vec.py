@@ -3,15 +3,28 @@ import numpy as np
 from recsys_core.datasets.arrays import offsets
 from recsys_core.datasets.interactions import Interactions, pair_sums, row_items
 from recsys_core.datasets.vocabulary import SECOND
-from recsys_core.kernels import add_scaled, dot, draw_below, kernel, kernel_seeds
+from recsys_core.kernels import (
+    add_scaled,
+    aligned_zeros,
+    dot,
+    draw_below,
+    kernel,
+    kernel_seeds,
+    prefetch,
+    random_vectors,
+    sigmoid,
+)
 from recsys_core.models.base import Card, Cost, Size
 from recsys_core.models.settings import Settings, setting, width_setting
 from recsys_core.models.vectors import VectorModel, vector_cost
-from recsys_core.progress import Point, Update
-from recsys_core.training.context import Context, check_finite
+from recsys_core.training.context import Context
+from recsys_core.training.rounds import Visit, descend_in_rounds, group_count
 
 _VISIT_GAP = 30 * 60 * SECOND
-_NOISE_TABLE = 1_000_000
+_SHARED_BY = 6
+"""Contexts for each drawn negative. With many more, its step overshoots."""
+_MOST_COPIES = 20
+"""Of the mean item, in the table that negatives are drawn from."""
 
 
 class Item2VecSettings(Settings):
@@ -39,31 +52,39 @@ class Item2Vec(VectorModel):
         r"\quad s(u,i) = \bar v_u \cdot v'_i",
         paper="Barkan and Koenigstein, MLSP 2016; the purchase as context from Grbovic and Cheng, KDD 2018",
         departures="Items are ranked by the model's own prediction of a context, where the papers use cosines. "
-        "Negatives are uniform, frequent items are not thinned, and histories without an order are shuffled.",
+        "Negatives are uniform and shared by several contexts, frequent items are not thinned, and histories without "
+        "an order are shuffled.",
     )
     settings_class = Item2VecSettings
     settings: Item2VecSettings
+    version = 2
     stored = (*VectorModel.stored, "centre_vectors")
     centre_vectors: np.ndarray
 
     def learn(self, data: Interactions, context: Context) -> None:
-        settings, rng = self.settings, context.rng()
-        vectors = (rng.random((data.n_items, settings.width), dtype=np.float32) - 0.5) / settings.width
-        contexts = np.zeros_like(vectors)
+        settings, rng, n_groups = self.settings, context.rng(), group_count(data.n_items)
+        vectors = random_vectors(data.n_items, settings.width, 0.5 / settings.width, rng)
+        contexts, purchases = aligned_zeros(*vectors.shape), self._purchases(data)
         chances = data.popularity**settings.noise_power
-        noise = rng.choice(data.n_items, min(_NOISE_TABLE, 200 * data.n_items), p=chances / chances.sum()).astype(
-            np.int32
-        )
-        purchases = self._purchases(data)
-        for epoch in range(1, settings.epochs + 1):
-            order = data.event_order(rng)
-            rate = np.float32(settings.learning_rate * (1 - (epoch - 1) / settings.epochs))
+        copies = np.round(chances / max(chances.min(), chances.mean() / _MOST_COPIES)).astype(int).clip(1)
+        noise = np.repeat(np.arange(data.n_items, dtype=np.int32), copies)
+        draws = -(-settings.negatives * (settings.window + 1) // (n_groups * _SHARED_BY))
+
+        def new_epoch() -> Visit:
+            order, group_of_item = data.event_order(rng), rng.integers(n_groups, size=data.n_items, dtype=np.int8)
             sequences = (data.item[order], purchases[order], data.sequence_starts, rng.permutation(data.n_users))
-            loss = _skip_gram(
-                *sequences, vectors, contexts, noise, settings.window, settings.negatives, rate, kernel_seeds(rng, 1)
-            )
-            check_finite(loss, f"epoch {epoch}")
-            context.progress(Update(f"epoch {epoch}", epoch / settings.epochs, Point(epoch, loss)))
+            seeds = kernel_seeds(rng, (n_groups, n_groups, 1))
+
+            def visit(centre_group: int, context_group: int, rate: np.float32) -> tuple[float, int]:
+                members = (group_of_item == centre_group, group_of_item == context_group)
+                pool = noise[members[1][noise]]
+                weight = np.float32(settings.negatives * len(pool) / len(noise) / draws)
+                step = (settings.window, draws, weight, rate, seeds[centre_group, context_group])
+                return _skip_gram(*sequences, *members, vectors, contexts, pool, *step)
+
+            return visit
+
+        descend_in_rounds(new_epoch, n_groups, settings.epochs, settings.learning_rate, context)
         self.item_vectors, self.centre_vectors = contexts, vectors
         self.user_vectors = self.fold_in(data)
 
@@ -104,35 +125,56 @@ def _skip_gram(
     purchases: np.ndarray,
     starts: np.ndarray,
     users: np.ndarray,
+    is_centre: np.ndarray,
+    is_context: np.ndarray,
     vectors: np.ndarray,
     contexts: np.ndarray,
     noise: np.ndarray,
     window: int,
-    negatives: int,
+    draws: int,
+    weight: np.float32,
     rate: np.float32,
     seed: np.ndarray,
-) -> float:
-    """One epoch. Returns the mean distance between its predictions and their labels."""
-    state, errors, n_samples = seed[0], 0.0, 1
+) -> tuple[float, int]:
+    """Each of an event's `draws` negatives counts `weight` times for each of its contexts.
+
+    The losses are the distances between predictions and their labels.
+    """
+    state, errors, count = seed[0], 0.0, 0
+    targets, slopes = np.empty(draws + 2 * window + 2, dtype=np.int32), np.empty(draws + 2 * window + 2, np.float32)
     gradient = np.zeros(vectors.shape[1], dtype=np.float32)
     for user in users:
-        for centre in range(starts[user], starts[user + 1]):
+        first, stop = starts[user], starts[user + 1]
+        for event in range(first, stop):
+            centre, coming = items[event], items[min(event + 2, len(items) - 1)]
+            if is_centre[coming]:
+                prefetch(vectors, coming)
+            if not is_centre[centre]:
+                continue
+            for n in range(draws):
+                state, pick = draw_below(state, len(noise))
+                targets[n] = noise[pick]
+                prefetch(contexts, targets[n])
             state, shrink = draw_below(state, window)
-            vector = vectors[items[centre]]
-            for other in range(
-                max(starts[user], centre - window + shrink), min(starts[user + 1], centre + window - shrink + 1)
-            ):
+            size, n_true = draws, 0
+            for other in range(max(first, event - window + shrink), min(stop, event + window - shrink + 1)):
                 # The centre's own place in the window goes to the visit's purchase.
-                true = purchases[centre] if other == centre else items[other]
-                if true < 0 or true == items[centre]:
-                    continue
-                for sample in range(negatives + 1):
-                    state, pick = draw_below(state, len(noise))
-                    target = contexts[noise[pick] if sample else true]
-                    error = np.float32(sample == 0) - np.float32(1) / (np.float32(1) + np.exp(-dot(vector, target)))
-                    add_scaled(gradient, error, target)
-                    add_scaled(target, rate * error, vector)
-                    errors, n_samples = errors + abs(error), n_samples + 1
-                add_scaled(vector, rate, gradient)
-                gradient[:] = 0
-    return errors / n_samples
+                targets[size] = true = purchases[event] if other == event else items[other]
+                counts = (true >= 0) & (true != centre)
+                size, n_true = size + (counts & is_context[true]), n_true + counts
+            vector = vectors[centre]
+            for n in range(size - 1, -1, -1):
+                slopes[n] = dot(vector, contexts[targets[n]])
+            for n in range(size):
+                chance = sigmoid(slopes[n])
+                slopes[n] = rate * (np.float32(1) - chance if n >= draws else -chance * weight * np.float32(n_true))
+            for n in range(size):
+                target, slope = contexts[targets[n]], slopes[n]
+                errors += abs(slope)
+                for unit in range(len(vector)):
+                    gradient[unit] += slope * target[unit]
+                    target[unit] += slope * vector[unit]
+            add_scaled(vector, np.float32(1), gradient)
+            gradient[:] = 0
+            count += size
+    return errors / rate, count

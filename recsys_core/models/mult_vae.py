@@ -1,7 +1,7 @@
 from typing import TYPE_CHECKING
 
 from recsys_core.models.base import Card, Cost, Size
-from recsys_core.models.encoders import EncoderModel
+from recsys_core.models.encoders import EncoderModel, compared_items, negatives_setting, usual_negatives
 from recsys_core.models.settings import Settings, setting, steps_setting
 from recsys_core.models.vectors import vector_cost
 
@@ -14,6 +14,7 @@ class MultVaeSettings(Settings):
     hidden: int = setting(256, "Width of the hidden layers.", (1, 4096), (128, 600))
     dropout: float = setting(0.5, "The share of the history hidden from the encoder.", (0, 0.95), (0.2, 0.8))
     beta: float = setting(0.2, "Final weight of the KL term. At 0 the code has no noise: Mult-DAE.", (0, 10), (0.02, 1))
+    negatives: int | None = negatives_setting()
     steps: int | None = steps_setting()
     batch_size: int = setting(256, "Users in each step.", (1, 100_000))
     learning_rate: float = setting(0.003, "Adam's step size.", (1e-6, 1), (0.0005, 0.01))
@@ -28,19 +29,23 @@ class MultVae(EncoderModel):
         r"x_u) \,\|\, N(0, I)\right)",
         paper="Liang et al., WWW 2018",
         departures="Narrower than the paper's 600 and 200. The KL weight rises over the first 200 steps, and the "
-        "output bias starts at log popularity.",
+        "output bias starts at log popularity. On a large catalogue the softmax is sampled.",
     )
     settings_class = MultVaeSettings
     settings: MultVaeSettings
+    version = 3
 
     def make_network(self) -> "EncoderNetwork":
         from recsys_core.models.mult_vae_network import MultVaeNetwork
 
+        self.resolve(negatives=usual_negatives(self.data.n_items))
         return MultVaeNetwork(self.data.popularity, self.settings)
 
     def cost(self, size: Size) -> Cost:
         settings = self.settings
-        step = 0.003 + size.items * settings.hidden * (5e-11 * min(settings.batch_size, size.users) + 8e-9)
+        batch = min(settings.batch_size, size.users)
+        compared = compared_items(settings.negatives, size.items, batch * size.pairs / size.users)
+        step = 0.003 + settings.hidden * (5e-11 * batch * compared + 5e-9 * size.items)
         return vector_cost(
             size, settings.hidden, step * (settings.steps or 600 + 60 * size.users / settings.batch_size), 8
         )

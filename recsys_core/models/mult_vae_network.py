@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from recsys_core.models.encoder_network import EncoderNetwork, as_rows
-from recsys_core.training.softmax import softmax_loss
+from recsys_core.training.softmax import sampled_softmax_loss
 from recsys_core.training.sparse_ops import sparse_times
 
 if TYPE_CHECKING:
@@ -49,7 +49,9 @@ class MultVaeNetwork(HistoryEncoder, EncoderNetwork):
         rows = as_rows(histories, self.output.out_features)
         mean, log_variance = self.read_rows(rows).chunk(2, dim=1)
         code = mean + torch.randn_like(mean) * (log_variance / 2).exp() if self.settings.beta else mean
-        rebuilding = softmax_loss(self.from_code(code).tanh(), self.output.weight, rows, self.output.bias)
+        rebuilding = sampled_softmax_loss(
+            self.from_code(code).tanh(), self.output.weight, rows, self.output.bias, self.settings.negatives or 0, rng
+        )
         divergence = (mean.square() + log_variance.exp() - 1 - log_variance).sum() / 2
         return rebuilding + self.settings.beta * min(1, step / _WARM_UP_STEPS) * divergence / len(histories)
 

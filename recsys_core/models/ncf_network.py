@@ -13,6 +13,7 @@ from recsys_core.training.context import Context
 from recsys_core.training.loop import adam, device, seeded, train
 from recsys_core.training.losses import bpr_loss
 from recsys_core.training.sampling import draw_triples
+from recsys_core.training.sparse_ops import squared_lengths
 
 Tables = dict[str, np.ndarray]
 _SGD_RATE = 0.3
@@ -41,7 +42,7 @@ class _Branch(nn.Module):
         return self.layers[-1]
 
     def forward(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
-        user, item = self.embeddings.index_select(0, users), self.embeddings.index_select(0, items)
+        user, item = self.embeddings.index_select(0, torch.cat([users, items])).tensor_split(2)
         hidden = self.layers[0](user * item if self.kind == "gmf" else torch.cat([user, item], dim=1))
         for layer in self.layers[1:]:
             hidden = layer(hidden.relu())
@@ -81,7 +82,7 @@ def _loss(branches: list[_Branch], data: Interactions, settings: Any, rng: np.ra
     logits = torch.stack([branch(users, items) for branch in branches]).sum(dim=0)
     seen, unseen = logits[:n_seen], logits[n_seen:]
     uses = torch.bincount(torch.cat([users, items]), minlength=data.n_users + data.n_items).float()
-    penalty = torch.cat([uses @ branch.embeddings.square() for branch in branches]).sum()
+    penalty = sum(uses @ squared_lengths(branch.embeddings) for branch in branches)
     fit = (
         functional.softplus(-seen).sum() + functional.softplus(unseen).sum()
         if pointwise

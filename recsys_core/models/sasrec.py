@@ -3,15 +3,13 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from pydantic import model_validator
 
 from recsys_core.models.base import Card, Cost, Size
-from recsys_core.models.encoders import EncoderModel
+from recsys_core.models.encoders import EncoderModel, compared_items, negatives_setting, usual_negatives
 from recsys_core.models.settings import Settings, setting, steps_setting
 from recsys_core.models.vectors import vector_cost
 
 if TYPE_CHECKING:
     from recsys_core.models.sasrec_network import SasRecNetwork
 
-_FULL_SOFTMAX_ITEMS = 20_000
-_SAMPLED_NEGATIVES = 4_096
 _TOKENS_PER_STEP = 1_600
 
 
@@ -23,12 +21,7 @@ class SasRecSettings(Settings):
     dropout: float | None = setting(
         None, "The share of units dropped in training. Auto: more for short histories.", (0, 0.95), (0.1, 0.7)
     )
-    negatives: int | None = setting(
-        None,
-        f"Sampled items in the softmax; 0 is all. Auto: all up to {_FULL_SOFTMAX_ITEMS:,} items, else "
-        f"{_SAMPLED_NEGATIVES:,}.",
-        (0, 1_000_000),
-    )
+    negatives: int | None = negatives_setting()
     steps: int | None = steps_setting()
     batch_size: int | None = setting(None, "Sequences in each step. Auto: fewer when they are long.", (1, 100_000))
     learning_rate: float = setting(0.003, "Adam's step size.", (1e-6, 1), (0.0005, 0.01))
@@ -63,13 +56,13 @@ class SasRec(EncoderModel):
 
         data = self.data
         self.resolve(dropout=0.5 if data.activity.mean() < 25 else 0.3)
-        self.resolve(negatives=0 if data.n_items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES)
+        self.resolve(negatives=usual_negatives(data.n_items))
         self.resolve(batch_size=int(_TOKENS_PER_STEP / (data.activity - 1).clip(1, self.settings.length).mean()))
         return SasRecNetwork(data.popularity, self.settings)
 
     def cost(self, size: Size) -> Cost:
         settings = self.settings
-        compared = settings.negatives or (size.items if size.items <= _FULL_SOFTMAX_ITEMS else _SAMPLED_NEGATIVES)
+        compared = compared_items(settings.negatives, size.items, _TOKENS_PER_STEP)
         step = 0.03 * self.encoder_passes() + _TOKENS_PER_STEP * compared * settings.width * 8e-11
         epoch = min(size.pairs, size.users * settings.length) / _TOKENS_PER_STEP
         return vector_cost(size, settings.width, step * (settings.steps or 65 * epoch), 6)

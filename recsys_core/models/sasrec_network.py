@@ -9,8 +9,8 @@ from torch import nn
 from torch.nn import functional
 
 from recsys_core.models.encoder_network import EncoderNetwork
-from recsys_core.models.views import INTACT, Change, View, beside, drop_entries
-from recsys_core.training.softmax import sample_columns, softmax_loss
+from recsys_core.models.views import INTACT, Change, View, drop_entries
+from recsys_core.training.softmax import sampled_softmax_loss
 
 if TYPE_CHECKING:
     from recsys_core.models.sasrec import SasRecSettings
@@ -113,11 +113,7 @@ class SasRecNetwork(EncoderNetwork):
         return self.item_loss(states, np.concatenate([stretch[1:] for stretch in stretches]), rng)
 
     def item_loss(self, states: torch.Tensor, answers: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
-        if not self.settings.negatives:
-            return softmax_loss(states, self.items.weight, answers, self.bias)
-        columns, answers, bias = sample_columns(answers, len(self.bias), self.settings.negatives, rng)
-        rows = self.indices(columns)
-        return softmax_loss(states, self.items(rows), answers, self.bias.index_select(0, rows) + beside(states, bias))
+        return sampled_softmax_loss(states, self.items.weight, answers, self.bias, self.settings.negatives or 0, rng)
 
     def last_states(self, sequences: list[np.ndarray], view: View = INTACT, causal: bool = True) -> torch.Tensor:
         latest = [sequence[-self.settings.length :] for sequence in sequences]

@@ -10,6 +10,7 @@ from recsys_core.datasets.interactions import Interactions
 from recsys_core.models.base import Cost, Model, Size
 from recsys_core.models.folding import FREE_USERS, anchored, history_regression, mean_vectors
 from recsys_core.parallel import blocks
+from recsys_core.ranking.products import Products
 from recsys_core.ranking.top_k import Tile
 
 _TILE_ITEMS = 1024
@@ -55,6 +56,9 @@ class VectorModel(Model):
     @property
     def users_per_block(self) -> int:
         return 256
+
+    def products(self) -> Products:
+        return Products(self.weighted(self.user_vectors), self.item_vectors, self.item_bias)
 
     def tiles(self, users: np.ndarray) -> Iterator[Tile]:
         """Small tiles are still in cache when the top-k reads them."""

@@ -1,6 +1,7 @@
 """The one top-k. It works on blocks of users, so memory never grows as users x items."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import count
 from typing import Any, Protocol, TypeVar
 
@@ -9,13 +10,16 @@ from scipy import sparse
 
 from recsys_core.datasets.dataset import Stage
 from recsys_core.errors import TailscopeError
-from recsys_core.parallel import blocks, serial_blas, spread
+from recsys_core.parallel import THREADS, blocks, serial_blas, spread
 from recsys_core.progress import Progress, Update, silent
 from recsys_core.ranking import selection
 from recsys_core.ranking.fallback import Fallback
 from recsys_core.ranking.lists import LIST_LENGTH, NO_ITEM, Lists
+from recsys_core.ranking.products import Products, Shelves, offer_products
+from recsys_core.ranking.selection import Pools
 from recsys_core.ranking.ties import best_first, tie_places
 
+_MOST_PRODUCT_USERS = 1536
 Result = TypeVar("Result")
 Tile = tuple[int, Any]
 """The first item's index, and scores in one of three forms.
@@ -25,6 +29,8 @@ A users x items array; a sparse one, where a missing entry means no evidence; or
 
 
 class Scorer(Protocol):
+    """One whose scores are dot products can also have a method `products`, and is then ranked faster."""
+
     @property
     def users_per_block(self) -> int: ...
 
@@ -51,7 +57,8 @@ class Ranker:
         self.fallback, self.segments = fallback, fallback.segments if fallback and segments is None else segments
         self._fallback_orders: dict[tuple[int, int], np.ndarray] = {}
         self.tie = tie_places(len(groups))
-        self.item_of_tie = np.argsort(self.tie).astype(np.int32)
+        self.item_of_tie = np.empty_like(self.tie)
+        self.item_of_tie[self.tie] = np.arange(len(groups))
         self._shared: tuple[Any, list[np.ndarray]] = (None, [])
 
     @classmethod
@@ -82,31 +89,49 @@ class Ranker:
     ) -> list[Result]:
         """Call `use` with each block of `users` and its lists, one for each group."""
         users = users.astype(np.int32, copy=False)
-        ranges, finished = blocks(len(users), scorer.users_per_block), count(1)
+        rank, height = partial(self.rank, scorer), scorer.users_per_block
+        if hasattr(scorer, "products") and (self.groups >= 0).any():
+            products = scorer.products()
+            if len(products.items) > len(self.groups):
+                raise TailscopeError(f"The model has {len(products.items)} vectors for {len(self.groups)} items.")
+            rank = partial(self._rank_products, products, Shelves.of(products, self.groups, self.tie))
+            height = _MOST_PRODUCT_USERS
+        rounds = -(-len(users) // (height * THREADS)) or 1
+        ranges, finished = blocks(len(users), max(-(-len(users) // (rounds * THREADS)), 1)), count(1)
 
         def work(block: slice) -> Result:
             progress(Update("Ranking", next(finished) / len(ranges)))
-            return use(block, self.rank(scorer, users[block], k))
+            return use(block, rank(users[block], k))
 
         with serial_blas():
             return spread(work, ranges)
 
     def rank(self, scorer: Scorer, users: np.ndarray, k: int) -> list[Lists]:
         """One block of users, on the calling thread."""
-        heaps = selection.empty_heaps(len(users), self.n_groups, k)
+        pools, finite = Pools.empty(len(users), self.n_groups, k), True
         rules = (users, *self.excluded, self.groups, self.tie)
         for first_item, scores in scorer.tiles(users):
             self._check_shape(first_item, scores, len(users))
             if sparse.issparse(scores):
                 scores = sparse.csr_array(scores, dtype=np.float32)
-                finite = selection.offer_sparse(heaps, scores.indptr, scores.indices, scores.data, *rules)
+                finite &= selection.offer_sparse(pools, scores.indptr, scores.indices, scores.data, *rules)
             elif scores.ndim == 1:
                 return self._from_shared(scores, users, k)
             else:
-                finite = selection.offer_dense(heaps, np.ascontiguousarray(scores, np.float32), first_item, *rules)
-            if not finite:
-                raise _not_a_number()
-        keys = np.sort(heaps[:, :, :k], axis=2)[:, :, ::-1]
+                finite &= selection.offer_dense(pools, np.ascontiguousarray(scores, np.float32), first_item, *rules)
+        return self._from_pools(pools, users, finite)
+
+    def _rank_products(self, products: Products, shelves: Shelves, users: np.ndarray, k: int) -> list[Lists]:
+        pools, vectors = (
+            Pools.empty(len(users), self.n_groups, k),
+            np.ascontiguousarray(products.users[users], np.float32),
+        )
+        return self._from_pools(pools, users, offer_products(pools, vectors, shelves, users, *self.excluded))
+
+    def _from_pools(self, pools: Pools, users: np.ndarray, finite: bool) -> list[Lists]:
+        if not finite:
+            raise _not_a_number()
+        keys = pools.best()
         return [self._from_keys(keys[:, group], users, group) for group in range(self.n_groups)]
 
     def _check_shape(self, first_item: int, scores: Any, n_users: int) -> None:

@@ -9,7 +9,7 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from recsys_core.kernels import add_scaled, inlined, kernel
+from recsys_core.kernels import add_scaled, inlined, kernel, quick_exp
 from recsys_core.parallel import THREADS, blocks, serial_blas, spread
 
 _CHUNK_ROWS = 256
@@ -36,6 +36,22 @@ def _as_matrix(answers: Any, n_keys: int) -> sparse.csr_array:
         return answers
     n = len(answers)
     return sparse.csr_array((np.ones(n, dtype=np.float32), answers, np.arange(n + 1)), (n, n_keys))
+
+
+def sampled_softmax_loss(
+    queries: torch.Tensor,
+    keys: torch.Tensor,
+    answers: Any,
+    bias: torch.Tensor,
+    negatives: int,
+    rng: np.random.Generator,
+) -> torch.Tensor:
+    """An estimate of `softmax_loss` from so many `negatives`; with 0, the loss itself."""
+    if not negatives:
+        return softmax_loss(queries, keys, answers, bias)
+    columns, answers, correction = sample_columns(answers, len(keys), negatives, rng)
+    rows, offsets = (torch.as_tensor(array, device=keys.device) for array in (columns, correction))
+    return softmax_loss(queries, keys.index_select(0, rows), answers, bias.index_select(0, rows) + offsets)
 
 
 def sample_columns(
@@ -106,7 +122,7 @@ def _to_slopes(
             loss += weights[entry] * (top - row[columns[entry]])
             mass += weights[entry]
         for column in range(len(row)):
-            row[column] = _exp(row[column] - top)
+            row[column] = quick_exp(row[column] - top)
             total += row[column]
         loss += mass * np.log(total)
         scale = mass / total
@@ -125,14 +141,3 @@ def _largest(row: np.ndarray) -> np.float32:
     for n in range(len(bits)):
         top = max(top, np.int32(bits[n] ^ ((bits[n] >> 31) & 0x7FFFFFFF)))
     return np.int32(top ^ ((top >> 31) & 0x7FFFFFFF)).view(np.float32)
-
-
-@inlined
-def _exp(value: np.float32) -> np.float32:
-    """For values up to 0, within 4 parts in a million. It vectorises, and its floor keeps out slow subnormals."""
-    power = (value if value > np.float32(-40) else np.float32(-40)) * np.float32(1.442695041)
-    whole = np.floor(power + np.float32(0.5))
-    rest = (power - whole) * np.float32(0.6931471806)
-    series = np.float32(1 / 6) + rest * (np.float32(1 / 24) + rest * np.float32(1 / 120))
-    series = np.float32(1) + rest * (np.float32(1) + rest * (np.float32(0.5) + rest * series))
-    return series * np.int32((np.int32(whole) + np.int32(127)) << 23).view(np.float32)

@@ -8,9 +8,11 @@ import torch
 from scipy import sparse
 from torch.nn import functional
 
-from recsys_core.kernels import add_scaled, kernel
+from recsys_core.kernels import add_scaled, kernel, prefetch
 from recsys_core.parallel import THREADS, blocks, spread
 from recsys_core.training.loop import device
+
+_AHEAD = 6
 
 
 def _on_device(matrix: sparse.csr_array, where: torch.device) -> list[torch.Tensor]:
@@ -82,6 +84,23 @@ class _SparseProduct(torch.autograd.Function):
         return _product(_on_device(context.matrix.T.tocsr(), gradients[0].device), gradients[0]), None
 
 
+def squared_lengths(table: torch.Tensor) -> torch.Tensor:
+    return _SquaredLengths.apply(table)
+
+
+class _SquaredLengths(torch.autograd.Function):
+    """Squaring and summing would pass over the whole table six times."""
+
+    @staticmethod
+    def forward(context: Any, table: torch.Tensor) -> torch.Tensor:
+        context.save_for_backward(table)
+        return table.norm(dim=1).square()
+
+    @staticmethod
+    def backward(context: Any, *gradients: torch.Tensor) -> torch.Tensor:
+        return context.saved_tensors[0] * (2 * gradients[0][:, None])
+
+
 def margins(vectors: torch.Tensor, triples: np.ndarray) -> torch.Tensor:
     """For rows (user, positive, negative) of `vectors`: the positive's score minus the negative's."""
     if vectors.device.type == "cpu":
@@ -113,6 +132,8 @@ class _Margins(torch.autograd.Function):
 @kernel
 def _margins(first: int, stop: int, vectors: np.ndarray, triples: np.ndarray, result: np.ndarray) -> None:
     for n in range(first, stop):
+        for side in (1, 2):
+            prefetch(vectors, triples[side, min(n + _AHEAD, stop - 1)])
         user, positive, negative = vectors[triples[0, n]], vectors[triples[1, n]], vectors[triples[2, n]]
         margin = np.float32(0)
         for d in range(len(user)):
@@ -125,10 +146,14 @@ def _margin_gradient(
     for_users: bool, vectors: np.ndarray, triples: np.ndarray, slopes: np.ndarray, result: np.ndarray
 ) -> None:
     for n in range(len(slopes)):
-        user, positive, negative = triples[0, n], triples[1, n], triples[2, n]
+        user, positive, negative, slope = triples[0, n], triples[1, n], triples[2, n], slopes[n]
+        for side in (1, 2):
+            prefetch(vectors if for_users else result, triples[side, min(n + _AHEAD, len(slopes) - 1)])
+        if slope == 0:
+            continue
         if for_users:
-            add_scaled(result[user], slopes[n], vectors[positive])
-            add_scaled(result[user], -slopes[n], vectors[negative])
+            for d in range(vectors.shape[1]):
+                result[user, d] += slope * (vectors[positive, d] - vectors[negative, d])
         else:
-            add_scaled(result[positive], slopes[n], vectors[user])
-            add_scaled(result[negative], -slopes[n], vectors[user])
+            add_scaled(result[positive], slope, vectors[user])
+            add_scaled(result[negative], -slope, vectors[user])

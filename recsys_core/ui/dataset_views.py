@@ -103,7 +103,7 @@ def split_story(dataset: Dataset) -> None:
     finding(describing.split_summary(dataset), reach.summary)
 
 
-def record(dataset: Dataset, n_runs: int) -> None:
+def record(dataset: Dataset) -> None:
     finding(f"Read from {dataset.info.source}. Columns: {describing.column_summary(dataset)}")
     caption(dataset.info.credit)
     st.subheader("Ledger", anchor=False)
@@ -115,8 +115,7 @@ def record(dataset: Dataset, n_runs: int) -> None:
             download_csv(lambda part=part: dataset.part_table(part), f"{dataset.name} {name}", name, type="secondary")  # type: ignore[misc]
     caption("To train another system on this very split, use tailscope export, which writes the ids untouched.")
     with st.popover("Delete this dataset", icon=":material/delete:"):
-        again = " The demo itself comes back." if dataset.name == DEMO else ""
-        finding(f"This deletes {dataset.name} and its {count(n_runs, 'run')}, and cannot be undone.{again}")
+        finding(supervisor().workspace.dataset_loss(dataset.name))
         st.button("Delete", type="primary", key=f"delete:{dataset.name}", on_click=_delete, args=(dataset.name,))
 
 

@@ -17,8 +17,9 @@ from recsys_core.workspace.run import Run
 
 
 def stored_runs(dataset: Dataset, runs: list[Run]) -> None:
-    for id, problem in supervisor().workspace.damaged_runs(dataset.name).items():
-        st.warning(plain(f"{problem} To remove it: tailscope remove-run {id}"))
+    for id, problem in supervisor().workspace.runs_and_problems(dataset.name)[1].items():
+        st.warning(plain(problem))
+        _delete_button(dataset.name, id, id)
     if not runs:
         caption("No runs yet.")
         return
@@ -47,9 +48,7 @@ def _details(runs: list[Run]) -> None:
         download_csv(run.recommend, f"{run.label} lists", "Top 20 lists", type="secondary")
         about = "One file that any Tailscope with the same dataset can load."
         download(lambda: _packed(run), run.label, "zip", "Run file", help=about)
-        with st.popover("Delete", icon=":material/delete:", disabled=run.is_baseline, key=f"delete:{run.id}"):
-            finding(f"This deletes {run.label} with its lists and maps, and cannot be undone.")
-            st.button("Delete run", type="primary", on_click=_delete, args=(run,))
+        _delete_button(run.info.dataset, run.id, run.label, run.is_baseline)
     if run.info.settings:
         caption(
             "Settings:",
@@ -99,11 +98,20 @@ def _rename(run: Run) -> None:
     controls.set_state(run=label, runs=[label if one == run.label else one for one in st.session_state["runs"]])
 
 
+def _delete_button(dataset: str, id: str, label: str, disabled: bool = False) -> None:
+    with st.popover(
+        "Delete", icon=":material/delete:", disabled=disabled, key=f"delete:{id}", on_change="rerun"
+    ) as box:
+        if box.open:
+            finding(supervisor().workspace.run_loss(id))
+            st.button("Delete run", type="primary", key=f"sure:{id}", on_click=_delete, args=(dataset, id, label))
+
+
 @session.notifying_errors()
-def _delete(run: Run) -> None:
-    supervisor().cancel_jobs_of(run.info.dataset, run.id)
-    supervisor().workspace.remove_run(run.id)
-    session.notify(f"Deleted {run.label}.")
+def _delete(dataset: str, id: str, label: str) -> None:
+    supervisor().cancel_jobs_of(dataset, id)
+    supervisor().workspace.remove_run(id)
+    session.notify(f"Deleted {label}.")
 
 
 def bring_your_own(dataset: Dataset) -> None:

@@ -3,8 +3,9 @@
 import streamlit as st
 from streamlit.navigation.page import StreamlitPage
 
-from recsys_core.errors import TailscopeError
+from recsys_core.errors import plain_message
 from recsys_core.evaluation.buckets import TAIL_EDGE
+from recsys_core.text import count
 from recsys_core.ui import live, session
 from recsys_core.ui.elements import EndOfPage, plain
 from recsys_core.ui.hosting import supervisor
@@ -26,22 +27,30 @@ def run_page(page: StreamlitPage) -> None:
         live.begin()
         with st.sidebar:
             st.session_state["selection"] = _choose()
-    except TailscopeError as error:
-        st.error(plain(str(error)))
+    except Exception as error:
+        _show(error)
         return
     try:
         page.run()
-    except TailscopeError as error:
-        st.error(plain(str(error)))
     except EndOfPage:
         pass
+    except Exception as error:
+        _show(error)
     with st.sidebar:
         live.status()
+
+
+def _show(error: Exception) -> None:
+    if not (message := plain_message(error)):
+        raise error
+    st.error(plain(message))
 
 
 def _choose() -> session.Selection:
     workspace = supervisor().workspace
     names = workspace.dataset_names()
+    for problem in workspace.problems():
+        st.warning(plain(problem))
     if (wanted := st.session_state.get("dataset", st.query_params.get("dataset", DEMO))) not in names:
         st.warning(plain(f"There is no dataset called {wanted}. This is the demo."))
         st.session_state["dataset"] = DEMO
@@ -49,7 +58,10 @@ def _choose() -> session.Selection:
     with st.spinner("Opening the dataset"):
         dataset = workspace.dataset(name)
     live.expect(supervisor().ensure_baselines(dataset))
-    runs = sorted(workspace.runs(name), key=lambda run: not run.is_baseline)
+    runs, damaged = workspace.runs_and_problems(name)
+    runs.sort(key=lambda run: not run.is_baseline)
+    if damaged:
+        session.link("models", f"{count(len(damaged), 'run')} cannot be opened", ":material/error:", tab="Runs")
     labels = st.multiselect(
         "Runs",
         [run.label for run in runs if not run.is_baseline],

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 DEMO = "demo"
 _LONGEST_NAME = 100
+_LEAST_FREE_BYTES = 1_000_000
 
 
 class DatasetStore:
@@ -40,14 +41,21 @@ class DatasetStore:
         return [DEMO, *sorted(info.name for info in self.dataset_infos() if info.name != DEMO)]
 
     def dataset_infos(self) -> list[DatasetInfo]:
-        """Of those that can be opened. Asking for any other by name says what is wrong with it."""
-        infos = []
+        """Of those that can be opened. `problems` says what is wrong with any other."""
+        return sorted((info for info in self._listing() if isinstance(info, DatasetInfo)), key=lambda info: info.name)
+
+    def problems(self) -> list[str]:
+        """Why a dataset cannot be opened, or nothing more be stored."""
+        is_full = self.home.exists() and shutil.disk_usage(self.home).free < _LEAST_FREE_BYTES
+        full = f"The disk of {self.home} is full. Queued jobs go on once it has room."
+        return [problem for problem in self._listing() if isinstance(problem, str)] + [full] * is_full
+
+    def _listing(self) -> Iterator[DatasetInfo | str]:
         for path in self.home.glob(f"datasets/*/{dataset_files.INFO_FILE}"):
             try:
-                infos.append(read_record(path, DatasetInfo))
-            except TailscopeError:
-                continue
-        return sorted(infos, key=lambda info: info.name)
+                yield read_record(path, DatasetInfo)
+            except TailscopeError as error:
+                yield str(error)
 
     def dataset(self, name: "str | Dataset") -> Dataset:
         name = name.name if isinstance(name, Dataset) else name

@@ -16,6 +16,7 @@ from recsys_core.evaluation.scoring import ranks_within_buckets, rating_error, s
 from recsys_core.evaluation.tradeoff import recall_measure
 from recsys_core.models.base import Cost, Model, Need, Size
 from recsys_core.models.terms import CONTENT
+from recsys_core.parallel import THREADS
 from recsys_core.progress import Point, Progress, Update
 from recsys_core.ranking.lists import LIST_LENGTH
 from recsys_core.ranking.penalty import penalised
@@ -28,6 +29,7 @@ from recsys_core.workspace import run_files
 from recsys_core.workspace.run_files import RunInfo, Tuning
 from recsys_core.workspace.storage import short_digest, write_arrays
 
+_LIBRARY_BYTES = 3.5e8
 _NEEDS: dict[Need, tuple[str, Callable[[Dataset], bool]]] = {
     "times": ("times that can be compared between users", lambda dataset: dataset.has_times),
     "order": ("times, or a log in time order", lambda dataset: dataset.info.clock is not None),
@@ -75,7 +77,10 @@ def _short(value: object) -> str:
 def expected_cost(dataset: Dataset, model: Model) -> Cost:
     history = dataset.test.history
     cost = model.cost(Size(history.n_users, history.n_items, history.matrix.nnz))
-    return Cost(cost.seconds, cost.bytes + 8 * LIST_LENGTH * history.n_users, cost.refusal)
+    # More cores help less and less. The process also holds its libraries, the dataset and the lists.
+    speed = (min(THREADS, 16) / 2) ** 0.75
+    held = _LIBRARY_BYTES + 60 * dataset.info.events + 8 * LIST_LENGTH * history.n_users
+    return Cost(cost.seconds / speed, cost.bytes + held, cost.refusal)
 
 
 def obstacle(dataset: Dataset, model: Model) -> str:

@@ -114,7 +114,6 @@ class Run(StoredRun):
 
 
 def runs_in(dataset_folder: Path) -> tuple[list[Run], dict[str, str]]:
-    """A dataset's runs, oldest first, and by id the reason why any other cannot be opened."""
     runs, problems = [], {}
     for folder in dataset_folder.glob("runs/*"):
         try:

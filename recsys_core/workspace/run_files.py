@@ -22,6 +22,7 @@ RANKS_FILE = "ranks.safetensors"
 TEST_FILE = "test.safetensors"
 VECTORS_FILE = "vectors.safetensors"
 VALIDATION_FILE = "validation.safetensors"
+ESSENTIAL = (LISTS_FILE, RANKS_FILE, TEST_FILE)
 
 
 class Tuning(BaseModel):

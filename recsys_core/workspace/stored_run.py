@@ -1,5 +1,6 @@
 """A run's folder: its lists, model, vectors and maps."""
 
+import os
 from collections.abc import Callable, Hashable
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.describing import counts_of
@@ -36,9 +37,9 @@ class StoredRun:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         path = folder / run_files.INFO_FILE
-        with opening(path):
-            status = path.stat()
-        self.info = _read_info(path, status.st_ino, status.st_mtime_ns).model_copy()
+        with opening(folder), os.scandir(folder) as entries:
+            files = frozenset((entry.name, entry.stat().st_mtime_ns) for entry in entries if entry.name[0] != ".")
+            self.info = _read_info(folder, path.stat().st_ino, files).model_copy()
 
     def __repr__(self) -> str:
         return f"<Run {self.id}: {self.label} on {self.info.dataset}>"
@@ -219,9 +220,22 @@ class StoredRun:
 
 
 @lru_cache(maxsize=1024)
-def _read_info(path: Path, *version: int) -> RunInfo:
-    """Every redraw lists all runs, and their learning curves are slow to parse."""
-    return read_record(path, RunInfo)
+def _read_info(folder: Path, version: int, files: frozenset[tuple[str, int]]) -> RunInfo:
+    """Every redraw lists all runs, and their learning curves are slow to parse.
+
+    A file that was cut short is found here, before it can spoil a page for the other runs. One that can be worked out
+    again is dropped.
+    """
+    info = read_record(folder / run_files.INFO_FILE, RunInfo)
+    for name in {*run_files.ESSENTIAL, *(name for name, _ in files if name.endswith(".safetensors"))}:
+        with opening(folder / name):
+            try:
+                safe_open(folder / name, framework="np")
+            except SafetensorError:
+                if name in (*run_files.ESSENTIAL, run_files.VALIDATION_FILE):
+                    raise
+                (folder / name).unlink(missing_ok=True)
+    return info
 
 
 @lru_cache(maxsize=160)

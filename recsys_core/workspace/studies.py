@@ -3,6 +3,7 @@
 import os
 import tomllib
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -174,6 +175,15 @@ def with_stored_seeds(dataset: Dataset, study: Study, begun: Collection[str]) ->
     ):
         study = with_one_more_seed(study)
     return study
+
+
+def studies_using(workspace: Workspace, run: Run) -> list[str]:
+    titles = []
+    for study in (*saved_studies(workspace), *ready_made().values()):
+        with suppress(TailscopeError):
+            cells = plan_study(run.dataset, study.model_copy(update={"seeds": [run.info.seed]}))
+            titles += [study.title] * any(cell.plan.id == run.id for cell in cells)
+    return titles
 
 
 def finished(cells: list[Cell], runs: list[Run]) -> list[tuple[Cell, Run]]:

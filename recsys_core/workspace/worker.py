@@ -10,9 +10,10 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from typing import Any, NoReturn, TextIO, cast
 
-from recsys_core.errors import TailscopeError
+from recsys_core.errors import TailscopeError, plain_message
 from recsys_core.progress import Update
 from recsys_core.workspace import questions
 from recsys_core.workspace.jobs import Job, Lane, Priority, Queue
@@ -39,10 +40,14 @@ class Worker:
     def work(self) -> None:
         """Until the process ends; the compiler, which has one job, then frees its memory."""
         while True:
-            if not any(self._try(job.id) for job in self.queue.ready(self.lane)):
-                if self.lane == "compiler":
-                    return
-                time.sleep(_POLL_SECONDS)
+            try:
+                if not any(self._try(job.id) for job in self.queue.ready(self.lane)):
+                    if self.lane == "compiler":
+                        return
+                    time.sleep(_POLL_SECONDS)
+            except (TailscopeError, OSError):
+                # The queue itself cannot be written. The pages say why, and its jobs wait until it can.
+                time.sleep(_GRACE_SECONDS)
 
     def _try(self, id: str) -> bool:
         with self.queue.claim(id) as job:
@@ -51,7 +56,9 @@ class Worker:
             if self.queue.is_cancelled(id):
                 self.queue.remove(id)
             elif job.starts >= _MOST_STARTS:
-                self._fail(job, "Its worker stopped twice without a word, most likely for lack of memory.")
+                self._fail(
+                    job, "Its worker stopped twice without a word, most likely for lack of memory or disk space."
+                )
             else:
                 self._run(job)
             return True
@@ -87,7 +94,9 @@ class Worker:
             self.last_report = time.monotonic()
             if self.queue.is_cancelled(job.id) or self._must_give_way(job):
                 raise _Interrupted
-            self.queue.save(job)
+            # A lost report is no reason to lose the work. Windows refuses while the server reads the file.
+            with suppress(TailscopeError):
+                self.queue.save(job)
 
     def _must_give_way(self, job: Job) -> bool:
         waiting = self.queue.ready(self.lane) if job.priority == Priority.BACKGROUND and job.share < 0.9 else []
@@ -134,10 +143,8 @@ class Worker:
 
 
 def _describe(error: Exception) -> str:
-    if isinstance(error, TailscopeError):
-        return str(error)
-    if isinstance(error, MemoryError):
-        return "It ran out of memory. Use a smaller width, or add the dataset again with a sample of its users."
+    if message := plain_message(error):
+        return message
     traceback.print_exception(error)
     return f"An unexpected {type(error).__name__}: {error}. The terminal has the details."
 

@@ -1,13 +1,14 @@
 """The folder that holds datasets and runs. The pages, the command line and Python all work through it."""
 
+import itertools
 import os
-from itertools import count
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
 from recsys_core.progress import Progress, silent
+from recsys_core.text import count, listed
 from recsys_core.workspace import run_files
 from recsys_core.workspace.dataset_store import DEMO, DatasetStore, scratch_folder, tidy_name
 from recsys_core.workspace.run import Run, runs_in
@@ -27,10 +28,11 @@ class Workspace(DatasetStore):
         name = dataset.name if isinstance(dataset, Dataset) else dataset
         if name is None:
             return [run for name in self.dataset_names() for run in self.runs(name)]
-        return runs_in(self._folder(name) if name == DEMO else self._existing(name))[0]
+        return self.runs_and_problems(name)[0]
 
-    def damaged_runs(self, dataset: str) -> dict[str, str]:
-        return runs_in(self._folder(dataset))[1]
+    def runs_and_problems(self, dataset: str) -> tuple[list[Run], dict[str, str]]:
+        """Oldest first; and by id, the reason why any other run cannot be opened."""
+        return runs_in(self._folder(dataset) if dataset == DEMO else self._existing(dataset))
 
     def run(self, reference: str) -> Run:
         """By its id, by the first few characters of it, or as DATASET/LABEL."""
@@ -196,9 +198,9 @@ class Workspace(DatasetStore):
                     {run.label for run in siblings},
                     {run.info.colour for run in siblings if not run.is_baseline},
                 )
-                candidates = (info.label if n == 1 else f"{info.label} #{n}" for n in count(1))
+                candidates = (info.label if n == 1 else f"{info.label} #{n}" for n in itertools.count(1))
                 info.label = next(label for label in candidates if label not in labels)
-                info.colour = next(colour for colour in count() if colour not in colours)
+                info.colour = next(colour for colour in itertools.count() if colour not in colours)
                 write_record(draft / run_files.INFO_FILE, info)
                 target.parent.mkdir(exist_ok=True)
                 draft.rename(target)
@@ -213,6 +215,26 @@ class Workspace(DatasetStore):
             run.info.label = label
             write_record(run.folder / run_files.INFO_FILE, run.info)
         return run
+
+    def dataset_loss(self, name: str) -> str:
+        """What `remove_dataset` would take with it, for a confirmation."""
+        runs, again = count(sum(map(len, self.runs_and_problems(name))), "run"), " The demo itself comes back."
+        return f"This deletes {name} with its {runs} and their maps, and cannot be undone.{again * (name == DEMO)}"
+
+    def run_loss(self, reference: str) -> str:
+        """The same for `remove_run`."""
+        from recsys_core.workspace.studies import studies_using
+
+        folder = self.run_folder(reference)
+        runs, problems = runs_in(folder.parents[1])
+        if folder.name in problems:
+            return f"This deletes the run {folder.name}, which cannot be opened, and cannot be undone."
+        run, children = Run(folder), [other.label for other in runs if other.info.parent == folder.name]
+        sentences = [f"This deletes {run.label} with its lists and maps, and cannot be undone."]
+        sentences += [f"Runs made from it stay: {listed(children, most=5)}."] * bool(children)
+        if studies := studies_using(self, run):
+            sentences.append(f"These studies will have to train it again: {listed(studies, most=5)}.")
+        return " ".join(sentences)
 
     def remove_run(self, reference: str) -> None:
         discard(self.home, self.run_folder(reference))

@@ -4,16 +4,9 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.browser import chromium, server
+from benchmarks.browser import chromium, quiet_home, server
 
 expect.set_options(timeout=60_000)
-
-
-def quiet_home(home):
-    """A workspace past its first launch, so that the demo's models do not train during the test."""
-    (home / "jobs").mkdir(parents=True, exist_ok=True)
-    (home / "jobs" / "welcomed").touch()
-    return home
 
 
 @pytest.fixture(scope="package")

@@ -10,11 +10,10 @@ import pytest
 from playwright.sync_api import expect
 
 from app import PAGES
-from benchmarks.browser import choose, fill, open_page, server, settle, upload
+from benchmarks.browser import choose, fill, open_page, quiet_home, server, settle, upload
 from recsys_core import Workspace
 from recsys_core.resources import app_folder
 from recsys_core.workspace.studies import find_study, save_study
-from tests.browser.conftest import quiet_home
 from tests.browser.steps import check, click_cell, pixel_of, traces, visit
 from tests.logs import frame, planted_items, planted_log
 from tests.test_jobs import eventually
@@ -135,29 +134,65 @@ def test_the_form_asks_about_dates_and_explains_a_bad_file(page, address, write)
     expect(page.get_by_role("button", name="Save dataset")).to_be_visible()
 
 
-def test_users_text_stays_text(page, address, home):
-    evil = "![x](http://a.invalid/x.png) <a href='http://a.invalid'>**b**</a> www.a.invalid :smile: $x$ a->b"
+def test_users_text_stays_text(page, address, home, write):
+    evil = "![x](http://a.invalid/x.png) <a href='http://a.invalid'>**b**</a> www.a.invalid :smile: $x$ a->b ../\""
     workspace = Workspace(home)
+    log = planted_log().assign(country=evil).replace({"Jazz-fan0": evil, "Jazz-0": evil})
     items = frame(
-        *[(item, f"{evil}{n}", evil) for n, item in enumerate(planted_items()["item"])], columns="item title genre"
+        *[(item, f"{evil}{n}", evil) for n, item in enumerate(log["item"].unique())], columns="item title genre"
     )
-    workspace.add(evil, planted_log().assign(country=evil), items=items)
+    workspace.add(evil, log, items=items)
     workspace.baselines(evil)
     workspace.rename_run(workspace.train(evil, "ials").id, evil)
-    for path, query in [
-        ("", {}),
-        ("data", {}),
-        ("compare", {"view": "By user", "group": "country"}),
-        ("embeddings", {"colour": "Category"}),
-        ("self_supervision", {"kind": "Sequence"}),
-        ("explain", {}),
-    ]:
-        visit(page, address, path, dataset=evil, **query)
-        main = page.get_by_test_id("stMain")
+    main = page.get_by_test_id("stMain")
+
+    def check_inert():
+        check(page)
         links = main.locator("a").evaluate_all("links => links.map(link => link.href.baseVal ?? link.href)")
         assert all(link.startswith(address) for link in links if link), links
         assert not main.locator("img, .katex").count()
+
+    for path, query in [
+        ("compare", {"view": "By user", "group": "country"}),
+        ("embeddings", {"colour": "Category", "item": evil}),
+        ("self_supervision", {"kind": "Sequence"}),
+        ("models", {"tab": "Runs"}),
+        ("explain", {"user": evil}),
+    ]:
+        visit(page, address, path, dataset=evil, **query)
+        check_inert()
     assert evil in main.get_by_text("because this user had").inner_text().replace("\u2060", "")
+    for title in ("Overview", "Long tail", "Studies", "In practice", "Data"):
+        open_page(page, title)
+        check_inert()
+    page.get_by_role("tab", name="Add your own").click()
+    upload(page, "Interaction log", write(log.assign(**{evil: 1}).to_csv(index=False), "![x](x) $x$ www.a.invalid.csv"))
+    expect(page.get_by_role("button", name="Save dataset")).to_be_visible()
+    check_inert()
+
+
+def test_five_tabs_and_the_command_line_share_a_workspace(page, address, home, cli, monkeypatch):
+    monkeypatch.setenv("TAILSCOPE_HOME", str(home))
+    workspace = Workspace(home)
+    workspace.add("shared", planted_log(seed=2))
+    tabs = [page, *(page.context.new_page() for _ in range(4))]
+    for tab, path in zip(
+        tabs, ("models?tab=Runs", "compare?view=Leaderboard", "long_tail?", "explain?", "embeddings?"), strict=True
+    ):
+        tab.goto(f"{address}/{path}&dataset=shared")
+    tabs[-1].get_by_role("button", name="Train ials").click()
+    cut, gone, _ = (cli("train", "shared", model, "--json")["run"] for model in ("ease", "bpr", "ials"))
+    cli("remove-run", gone, "--yes")
+    (workspace.run(cut).folder / "ranks.safetensors").write_bytes(b"cut")
+    expect(tabs[-1].get_by_text("The items of ials, by PCA")).to_be_visible()
+    for tab in tabs:
+        check(tab)
+    page.reload()
+    expect(page.get_by_text("1 run cannot be opened")).to_be_visible()
+    page.get_by_role("button", name="Delete").first.click()
+    page.get_by_role("button", name="Delete run").click()
+    expect(page.get_by_text("missing or damaged")).to_have_count(0)
+    assert sorted(run.label for run in workspace.runs("shared")) == ["ials", "popularity", "trending"]
 
 
 def test_streamlit_run_on_a_first_launch(page, tmp_path):
@@ -226,7 +261,7 @@ def test_lists_are_imported_from_the_page(page, address, home, write):
     page.get_by_role("button", name="Import", exact=True).click()
     page.get_by_role("link", name="Compare it").click()
     expect(page.get_by_text("production is at a disadvantage")).to_be_visible()
-    expect(page.get_by_text("can score again: production")).to_be_visible()
+    expect(page.get_by_text("can score again: production").first).to_be_visible()
 
 
 def test_a_lasso_is_described_and_shows_in_both_maps(page, address, home):

@@ -1,0 +1,98 @@
+"""Adapters for implicit, irspack, Cornac and gensim. The last two rank slowly, so they borrow implicit's top-k."""
+
+import os
+from functools import partial
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks.peers.log import Fit, Fitted, K, Log
+from benchmarks.peers.neural import top_of_scores
+
+_RECENT = 20
+
+
+def top_of_vectors(log: Log, user_vectors: np.ndarray, item_vectors: np.ndarray, users: np.ndarray) -> np.ndarray:
+    from implicit.cpu.topk import topk
+
+    with threadpool_limits(1, "blas"):
+        return topk(item_vectors, user_vectors[users], K, filter_query_items=log.pairs[users])[0]
+
+
+def implicit(log: Log, name: str) -> Fit:
+    from implicit import nearest_neighbours
+    from implicit.cpu import als, bpr
+
+    threadpool_limits(1, "blas")
+    kind = {
+        "ials": partial(als.AlternatingLeastSquares, random_state=0),
+        "bpr": partial(bpr.BayesianPersonalizedRanking, random_state=0),
+        "item-knn": nearest_neighbours.CosineRecommender,
+    }[name]
+    pairs = log.pairs.astype(float) if name == "item-knn" else log.pairs
+
+    def fit(settings: dict[str, Any]) -> Fitted:
+        model = kind(**settings)
+        model.fit(pairs, show_progress=False)
+        return Fitted(lambda users: model.recommend(users, pairs[users], K)[0])
+
+    return fit
+
+
+def irspack(log: Log, name: str) -> Fit:
+    import irspack
+
+    kind = {"ials": "IALSRecommender", "ease": "DenseSLIMRecommender", "item-knn": "CosineKNNRecommender"}[name]
+
+    def fit(settings: dict[str, Any]) -> Fitted:
+        model = getattr(irspack, kind)(log.pairs, **settings).learn()
+        if name == "ials":
+            return Fitted(partial(top_of_vectors, log, model.get_user_embedding(), model.get_item_embedding()))
+        return Fitted(partial(top_of_scores, log, model.get_score))
+
+    return fit
+
+
+def cornac(log: Log, name: str) -> Fit:
+    """Without a seed, since a seed holds Cornac to one thread."""
+    import cornac
+
+    ids = ({n: n for n in range(size)} for size in log.pairs.shape)
+    ratings = log.rating if name == "funk-svd" else np.ones_like(log.rating)
+    data = cornac.data.Dataset(*log.pairs.shape, *ids, (log.user.astype(int), log.item.astype(int), ratings), seed=0)
+    kind = getattr(cornac.models, {"bpr": "BPR", "funk-svd": "MF", "mult-vae": "VAECF", "neumf": "NeuMF"}[name])
+
+    def fit(settings: dict[str, Any]) -> Fitted:
+        model = kind(**settings, verbose=False).fit(data)
+        if name in ("mult-vae", "neumf"):
+            return Fitted(partial(top_of_scores, log, lambda users: np.array([model.score(user) for user in users])))
+        users = np.column_stack([model.u_factors, np.ones_like(model.u_factors[:, 0])])
+        items = np.column_stack([model.i_factors, model.i_biases])
+
+        def predict(user: np.ndarray, item: np.ndarray) -> np.ndarray:
+            return np.einsum("nd,nd->n", users[user], items[item]) + model.u_biases[user] + model.global_mean
+
+        return Fitted(partial(top_of_vectors, log, users, items), predict if name == "funk-svd" else None)
+
+    return fit
+
+
+def gensim(log: Log, name: str) -> Fit:
+    """It scores as our item2vec does: the mean of the latest items' vectors, times each context vector."""
+    from gensim.models import Word2Vec
+    from scipy import sparse
+
+    threadpool_limits(1, "blas")
+    rng, ends = np.random.default_rng(0), np.cumsum(np.bincount(log.user))
+    histories = [(items if log.is_ordered else rng.permutation(items)).tolist() for items in np.split(log.item, ends)]
+    counted = (ends[log.user] - np.arange(len(log.user)) <= _RECENT) | ~log.is_ordered
+    recent = sparse.csr_matrix((np.ones(counted.sum(), np.float32), (log.user[counted], log.item[counted])))
+    recent.resize(log.pairs.shape)
+
+    def fit(settings: dict[str, Any]) -> Fitted:
+        model = Word2Vec(histories, sg=1, min_count=1, workers=os.cpu_count(), **settings)
+        rows = np.argsort(model.wv.index_to_key)
+        return Fitted(partial(top_of_vectors, log, recent @ model.wv.vectors[rows], model.syn1neg[rows]))
+
+    return fit
