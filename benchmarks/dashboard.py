@@ -1,6 +1,7 @@
-"""A first launch with nothing compiled, and then redraws with the stored runs, timed in Chromium.
+"""The dashboard, timed in Chromium.
 
-With a workspace folder and a dataset's name as arguments, it times only the redraws, on that dataset.
+python -m benchmarks.dashboard                       a first launch, with nothing compiled
+python -m benchmarks.dashboard WORKSPACE DATASET     redraws with ten runs, at rest and while a job trains
 """
 
 import os
@@ -11,16 +12,36 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlencode
 
+import numpy as np
 from playwright.sync_api import Page
 
-from benchmarks.browser import IDLE, chromium, open_page, server, settle
-from recsys_core.ui.compare_tabs import TABS
+from app import PAGES
+from benchmarks.browser import IDLE, chromium, open_page, quiet_home, server, settle
 from recsys_core.workspace.jobs import Queue
+from recsys_core.workspace.run_files import default_buckets
 from recsys_core.workspace.supervisor import DEMO_MODELS
+from recsys_core.workspace.tasks import training_job
 from recsys_core.workspace.workspace import Workspace
 
+_RUNS: list[tuple[str, dict[str, Any]]] = [
+    ("ials", {}),
+    ("item-knn", {}),
+    ("rp3beta", {"neighbours": 20}),
+    *(("bpr", {"epochs": epochs}) for epochs in (5, 10)),
+    *(("ials", {"width": width, "epochs": 3}) for width in (8, 16, 32)),
+]
+_CONTROLS = {
+    ("Data", "Shape"): ("one chart", "How many", 2),
+    ("Compare", "By popularity"): ("two charts", "List length K", 21),
+    ("Compare", "Leaderboard"): ("one chart", "List length K", 31),
+    ("Compare", "Differences"): ("one chart", "List length K", 41),
+    ("Compare", "By user"): ("one chart", "List length K", 51),
+    ("Embeddings", ""): ("map", "Find an item", 1),
+    ("Explain", "Why this item?"): ("two charts", "User id", 101),
+}
 # From the user's click or key until the script has rerun, its charts are drawn and the next frame is painted.
 _STOPWATCH = f"""() => {{ window.redraw = new Promise(done => {{
     let started, ran = false;
@@ -53,52 +74,80 @@ def first_launch(page: Page, home: Path, address: str, started: float) -> None:
     report("UMAP compiled")
 
 
-def redraws(page: Page, address: str, dataset: str) -> None:
-    timings: dict[str, list[float]] = {}
+class Redraws:
+    def __init__(self, page: Page) -> None:
+        self.page, self.largest_message = page, 0
+        self.timings: dict[tuple[str, str], list[float]] = {}
+        page.on("websocket", lambda socket: socket.on("framereceived", self._received))
 
-    def timed(name: str, act: Callable[[], None]) -> None:
-        settle(page)
-        page.evaluate(_STOPWATCH)
+    def _received(self, message: str | bytes) -> None:
+        self.largest_message = max(self.largest_message, len(message))
+
+    def timed(self, kind: str, name: str, act: Callable[[], None]) -> None:
+        settle(self.page, 150)
+        self.page.evaluate(_STOPWATCH)
         act()
-        timings.setdefault(name, []).append(page.evaluate("window.redraw") / 1000)
+        self.timings.setdefault((kind, name), []).append(self.page.evaluate("window.redraw") / 1000)
 
-    def type_in(name: str, label: str, value: object) -> None:
-        field = page.get_by_label(label, exact=True).and_(page.locator("input"))
-        settle(page)
+    def type_in(self, kind: str, label: str, value: object) -> None:
+        field = self.page.get_by_label(label, exact=True).and_(self.page.locator("input"))
+        settle(self.page, 150)
         field.fill(str(value))
-        timed(name, partial(field.press, "Enter"))
+        self.timed(kind, label, partial(field.press, "Enter"))
 
-    page.goto(f"{address}/?{urlencode({'dataset': dataset})}")
-    for turn in range(5):
-        for name in ("Data", "Models", "Compare"):
-            timed(f"page: {name}", partial(open_page, page, name))
-        type_in("control: K", "List length K", 21 + turn)
-        for tab in [*list(TABS)[1:], next(iter(TABS))]:
-            timed(f"control: {tab} tab", page.get_by_role("tab", name=tab).click)
-        timed("map: page", partial(open_page, page, "Embeddings"))
-        type_in("map: search", "Find an item", 1 + turn)
-        for name in ("Self-supervision", "Long tail", "In practice", "Explain"):
-            timed(f"page: {name}", partial(open_page, page, name))
-        timed("control: another user", page.get_by_role("button", name="Another").click)
-        timed("page: Overview", partial(open_page, page, "Overview"))
-    for name, seconds in sorted(timings.items()):
-        print(f"{name:<28} median {median(seconds):5.2f} s, slowest {max(seconds):5.2f} s")
-    for kinds in (("page",), ("control",), ("page", "control"), ("map",)):
-        kind = " or ".join(kinds)
-        pooled = [one for name, seconds in timings.items() if name.startswith(kinds) for one in seconds]
-        print(f"{f'every {kind}':<28} median {median(pooled):5.2f} s")
+    def walk(self, turn: int) -> None:
+        """Every page, every tab, which counts as a page, and the main controls, each set to a new value."""
+        page = self.page
+        for title, _ in (*list(PAGES.values())[1:], PAGES["overview"]):
+            self.timed("map" if title == "Embeddings" else "page", title, partial(open_page, page, title))
+            tabs = page.get_by_role("tab").all()
+            for tab in [None, *tabs[1:]]:
+                name = (tab or tabs[0]).inner_text() if tabs else ""
+                if tab:
+                    self.timed("page", f"{title}, {name}", tab.click)
+                if control := _CONTROLS.get((title, name)):
+                    self.type_in(control[0], control[1], control[2] + turn)
+
+    def report(self, condition: str) -> None:
+        print(f"\n{condition}; the largest message was {self.largest_message / 1e6:.2f} MB")
+        for (kind, name), seconds in sorted(self.timings.items()):
+            print(f"  {kind:<10} {name:<48} median {median(seconds):5.2f} s, slowest {max(seconds):5.2f} s")
+        for kind in sorted({kind for kind, _ in self.timings}):
+            pooled = [one for (of, _), seconds in self.timings.items() if of == kind for one in seconds]
+            print(f"{kind:<10} median {median(pooled):.2f} s, 95th percentile {np.percentile(pooled, 95):.2f} s")
+        self.timings.clear()
+
+
+def redraws(page: Page, home: Path, dataset: str, turns: int = 4) -> None:
+    workspace, queue, clock = Workspace(quiet_home(home)), Queue(home), Redraws(page)
+    runs = workspace.baselines(dataset)
+    runs += [workspace.train(dataset, name, **settings) for name, settings in _RUNS]
+    for run in runs:
+        run.within_ranks(default_buckets(run.dataset))
+    with server(home) as (address, _):
+        page.goto(f"{address}/?{urlencode({'dataset': dataset})}")
+        clock.walk(0)
+        clock.report("The first visit")
+        while queue.ready():
+            page.wait_for_timeout(500)
+        for turn in range(1, turns + 1):
+            clock.walk(turn)
+        clock.report("At rest")
+        job = queue.submit(training_job(dataset, "bpr", "bpr", {"epochs": 10_000, "width": 1024}))
+        for turn in range(turns + 1, turns + 3):
+            clock.walk(turn)
+        clock.report("While a job trains")
+        queue.cancel(job.id)
 
 
 def main() -> None:
     with TemporaryDirectory() as scratch, chromium() as browser:
-        home, dataset = (Path(sys.argv[1]), sys.argv[2]) if sys.argv[1:] else (Path(scratch) / "home", "demo")
-        if not sys.argv[1:]:
-            os.environ["NUMBA_CACHE_DIR"] = str(Path(scratch) / "numba")
-        page, started = browser.new_page(viewport={"width": 1280, "height": 900}), time.perf_counter()
+        page = browser.new_page(viewport={"width": 1280, "height": 900})
+        if sys.argv[1:]:
+            return redraws(page, Path(sys.argv[1]), sys.argv[2])
+        os.environ["NUMBA_CACHE_DIR"], home, started = f"{scratch}/numba", Path(scratch, "home"), time.perf_counter()
         with server(home) as (address, _):
-            if not sys.argv[1:]:
-                first_launch(page, home, address, started)
-            redraws(page, address, dataset)
+            return first_launch(page, home, address, started)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Adapters for implicit, irspack, Cornac and gensim. The last two rank slowly, so they borrow implicit's top-k."""
 
 import os
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.log import Fit, Fitted, K, Log
-from benchmarks.peers.neural import top_of_scores
+from benchmarks.peers.neural import BatchClock, top_of_scores
 
 _RECENT = 20
 
@@ -25,6 +26,10 @@ def implicit(log: Log, name: str) -> Fit:
     from implicit.cpu import als, bpr
 
     threadpool_limits(1, "blas")
+    if name == "ranking":
+        return lambda settings: Fitted(
+            partial(top_of_vectors, log, *np.load(settings["vectors"]).values()), seconds=1e-9
+        )
     kind = {
         "ials": partial(als.AlternatingLeastSquares, random_state=0),
         "bpr": partial(bpr.BayesianPersonalizedRanking, random_state=0),
@@ -64,9 +69,9 @@ def cornac(log: Log, name: str) -> Fit:
     kind = getattr(cornac.models, {"bpr": "BPR", "funk-svd": "MF", "mult-vae": "VAECF", "neumf": "NeuMF"}[name])
 
     def fit(settings: dict[str, Any]) -> Fitted:
-        model = kind(**settings, verbose=False).fit(data)
         if name in ("mult-vae", "neumf"):
-            return Fitted(partial(top_of_scores, log, lambda users: np.array([model.score(user) for user in users])))
+            return _cornac_network(log, kind, copy(data), dict(settings))
+        model = kind(**settings, verbose=False).fit(data)
         users = np.column_stack([model.u_factors, np.ones_like(model.u_factors[:, 0])])
         items = np.column_stack([model.i_factors, model.i_biases])
 
@@ -76,6 +81,19 @@ def cornac(log: Log, name: str) -> Fit:
         return Fitted(partial(top_of_vectors, log, users, items), predict if name == "funk-svd" else None)
 
     return fit
+
+
+def _cornac_network(log: Log, kind: Any, data: Any, settings: dict[str, Any]) -> Fitted:
+    clock, over_users = BatchClock(settings.pop("timed_batches", None)), "n_epochs" in settings
+    length, batches = ("n_epochs", "user_iter") if over_users else ("num_epochs", "uir_iter")
+    model, every_batch = kind(**settings | ({length: 1} if clock.timed else {}), verbose=False), getattr(data, batches)
+    if clock.timed:
+        setattr(data, batches, lambda *given, **named: clock.first(every_batch(*given, **named)))
+    model.fit(data)
+    seconds = clock.extrapolated(
+        settings[length] * (data.num_users if over_users else len(log.user)) / model.batch_size
+    )
+    return Fitted(partial(top_of_scores, log, lambda users: np.array(list(map(model.score, users)))), seconds=seconds)
 
 
 def gensim(log: Log, name: str) -> Fit:

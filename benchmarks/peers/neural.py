@@ -1,7 +1,8 @@
 """Adapters for RecBole and RecTools. With the setting `timed_batches` they stop after so many, to be extrapolated."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -11,6 +12,22 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.peers.log import Fit, Fitted, K, Log
+
+
+@dataclass
+class BatchClock:
+    timed: int | None
+    seconds: float = 0
+
+    def first(self, batches: Iterable[Any]) -> Iterator[Any]:
+        """Only the timed batches, or else all. What an epoch does once stays off this clock."""
+        for batch in islice(batches, self.timed):
+            started = time.perf_counter()
+            yield batch
+            self.seconds += time.perf_counter() - started
+
+    def extrapolated(self, batches: float) -> float | None:
+        return self.seconds * batches / self.timed if self.timed else None
 
 
 def top_of_scores(log: Log, score: Callable[[np.ndarray], np.ndarray], users: np.ndarray) -> np.ndarray:
@@ -51,16 +68,12 @@ def recbole(log: Log, name: str) -> Fit:
         config = Config(kind, "pairs", config_dict=files | settings)
         init_seed(0, True)
         dataset = create_dataset(config)
-        batches, timed = data_preparation(config, dataset)[0], settings.get("timed_batches")
+        batches, clock = data_preparation(config, dataset)[0], BatchClock(settings.get("timed_batches"))
         model = get_model(kind)(config, batches.dataset)
         trainer, started = get_trainer(config["MODEL_TYPE"], kind)(config, model), time.perf_counter()
-        if timed:
-            # What an epoch does once, such as drawing SGL's graphs, must not be multiplied.
-            model.train()
-            model.train, started = lambda *_: model, time.perf_counter()
-        for epoch in range(1 if timed else settings["epochs"]):
-            trainer._train_epoch(islice(batches, timed), epoch)
-        seconds = (time.perf_counter() - started) * (len(batches) * settings["epochs"] / timed if timed else 1)
+        for epoch in range(1 if clock.timed else settings["epochs"]):
+            trainer._train_epoch(clock.first(batches), epoch)
+        seconds = clock.extrapolated(len(batches) * settings["epochs"]) or time.perf_counter() - started
         codes = (np.argsort(dataset.field2id_token[field][1:].astype(int)) + 1 for field in ("user_id", "item_id"))
         scorer = partial(score, model.eval(), *map(torch.from_numpy, codes))
         return Fitted(partial(top_of_scores, log, scorer), seconds=seconds)

@@ -36,6 +36,9 @@ class Size:
     users: int
     items: int
     pairs: int
+    item_meetings: float
+    """How often two items meet in one history: the work of finding similar items."""
+    user_meetings: float
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,8 @@ class Model(ABC):
     """What makes two of its vectors near."""
     traces_geometry: ClassVar[bool] = False
     """Its learning curve also holds the alignment and uniformity of its `user_vectors` and `item_vectors`."""
+    scores_densely: ClassVar[bool] = True
+    """Otherwise its scores are sparse, or one row for all, and more users can be ranked at once."""
     remainder_means: ClassVar[str] = ""
     """What the part of a score is that no history item accounts for."""
 
@@ -155,7 +160,7 @@ class Model(ABC):
 
     @property
     def users_per_block(self) -> int:
-        return block_height(self.data.n_items)
+        return block_height(self.data.n_items, self.scores_densely)
 
     def tiles(self, users: np.ndarray) -> Iterator[Tile]:
         scores = self.score(users)

@@ -18,6 +18,7 @@ class BuyAgain(Model):
         formula=r"s(u,i) = \text{times } u \text{ bought } i + \text{recency below } 1",
     )
     needs = "repeats"
+    scores_densely = False
     stored = ("habits",)
     habits: sparse.csr_array
 

@@ -64,7 +64,9 @@ class Ease(ItemItemModel):
 
     def item_rows(self) -> sparse.csr_array:
         alone = sparse.eye_array(self.data.n_items, dtype=np.float32, format="csr")
-        return both_ways(strongest_links(lambda items: self._score_rows(alone[items]), self.data.n_items, 100, silent))
+        return both_ways(
+            strongest_links(lambda items: self._score_rows(alone[items]), self.data.n_items, 100, silent, is_dense=True)
+        )
 
     def learn(self, data: Interactions, context: Context) -> None:
         typical_popularity = np.average(data.popularity, weights=data.popularity)

@@ -24,6 +24,7 @@ class ItemItemModel(Model):
 
 class SparseItemItemModel(ItemItemModel):
     stored = ("weights",)
+    scores_densely = False
     weights: sparse.csr_array
     """From a history item, by row, to a candidate."""
 

@@ -29,10 +29,12 @@ def to_cosines(shared: sparse.csr_array, row_norms: np.ndarray, norms: np.ndarra
     _to_cosines(shared.indptr, shared.indices, shared.data, row_norms, norms, float(shrinkage))
 
 
-def strongest_links(score: Callable[[np.ndarray], Any], n: int, k: int, progress: Progress) -> sparse.csr_array:
+def strongest_links(
+    score: Callable[[np.ndarray], Any], n: int, k: int, progress: Progress, is_dense: bool = False
+) -> sparse.csr_array:
     """An n x n matrix with each row's `k` best scores, leaving out the diagonal."""
     ranker = Ranker(sparse.eye_array(n, format="csr"), np.zeros(n))
-    scorer = FunctionScorer(score, block_height(n))
+    scorer = FunctionScorer(score, block_height(n, is_dense))
     lists = ranker.lists(scorer, np.arange(n), k, lambda update: progress(Update("finding neighbours", update.share)))
     return as_links(lists, n)
 

@@ -12,6 +12,7 @@ class Popularity(Model):
         idea="Everyone gets the items with the most users. A model that cannot beat this has learnt nothing personal.",
         formula=r"s(u,i) = n_i",
     )
+    scores_densely = False
     stored = ("item_scores",)
     remainder_means = "the number of users who had it"
     item_scores: np.ndarray

@@ -27,6 +27,7 @@ class Trending(Popularity):
     )
     settings_class = TrendingSettings
     settings: TrendingSettings
+    scores_densely = False
     needs = "times"
     validated = ("window",)
     remainder_means = "the number of users who had it lately"

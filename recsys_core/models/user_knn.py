@@ -31,6 +31,7 @@ class UserKnn(Model):
     )
     settings_class = UserKnnSettings
     settings: UserKnnSettings
+    scores_densely = False
     stored = ("similarities",)
     similarities: sparse.csr_array
 

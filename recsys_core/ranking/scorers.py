@@ -19,9 +19,9 @@ class FunctionScorer:
         yield 0, self.score(users)
 
 
-def block_height(width: int) -> int:
+def block_height(width: int, is_dense: bool = True) -> int:
     """How many rows of scores to hold at once."""
-    return int(np.clip(4_000_000 // width, 8, 256))
+    return int(np.clip(4_000_000 // width, 8, 256)) * (1 if is_dense else 6)
 
 
 def dot_scorer(users: np.ndarray, items: np.ndarray, bias: Any = 0) -> FunctionScorer:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import psutil
 
 from recsys_core.datasets.dataset import Dataset
+from recsys_core.datasets.interactions import Interactions
 from recsys_core.embeddings.geometry import alignment, uniformity
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.scoring import ranks_within_buckets, rating_error, shortlist_recall, validator
@@ -74,9 +76,15 @@ def _short(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value).lower()
 
 
+@lru_cache(maxsize=1)
+def _size(history: Interactions) -> Size:
+    meetings = (float(np.square(counts, dtype=float).sum()) for counts in (history.activity, history.popularity))
+    return Size(history.n_users, history.n_items, history.matrix.nnz, *meetings)
+
+
 def expected_cost(dataset: Dataset, model: Model) -> Cost:
     history = dataset.test.history
-    cost = model.cost(Size(history.n_users, history.n_items, history.matrix.nnz))
+    cost = model.cost(_size(history))
     # More cores help less and less. The process also holds its libraries, the dataset and the lists.
     speed = (min(THREADS, 16) / 2) ** 0.75
     held = _LIBRARY_BYTES + 60 * dataset.info.events + 8 * LIST_LENGTH * history.n_users
