@@ -77,7 +77,7 @@ class Soak:
         wait_until(
             lambda: not any(str(self.home) in (one.info["cmdline"] or ()) for one in psutil.process_iter(["cmdline"]))
         )
-        command = [sys.executable, "-m", "recsys_core", "add", f"copy {number}", self.log]
+        command = [sys.executable, "-m", "recsys_core", "add", f"copy {number}", str(self.log)]
         environment = os.environ | {"TAILSCOPE_HOME": str(self.home)}
         with psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as adding:
             self.kill_at_random(adding, "events.parquet", adding.stderr.readline)

@@ -46,7 +46,7 @@ def test_the_whole_walk(cli, files, tmp_path):
     assert cli("load-run", tmp_path / "run.zip", "--json")["run"] == run
     assert imported in cli("runs")
 
-    assert "Delete shop and its 4 runs?" in cli("remove-dataset", "shop", status=2)
+    assert "deletes shop with its 4 runs" in cli("remove-dataset", "shop", status=2)
     cli("remove-dataset", "shop", "--yes")
     assert [row["name"] for row in cli("datasets", "--json")["datasets"]] == ["demo"]
 

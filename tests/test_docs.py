@@ -3,7 +3,9 @@ import shlex
 from pathlib import Path
 
 from docs.model_reference import PAGE, reference
+from recsys_core.registry import MODELS
 from recsys_core.workspace.studies import find_study, plan_study
+from tests.logs import planted_items, planted_log
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -31,6 +33,36 @@ def test_the_example_augmentation_trains(planted, workspace, monkeypatch):
 def test_the_command_line_examples_run(cli):
     outputs = [cli(*shlex.split(line)[1:]) for line in blocks("command-line.md", "sh")[0].splitlines()]
     assert "because this user had" in outputs[-1]
+
+
+def test_the_examples_on_your_own_files_run(cli, workspace, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    planted_log().to_csv("orders.csv", index=False)
+    planted_items().to_csv("products.csv", index=False)
+    planted_items().to_excel("products.xlsx", index=False)
+
+    def run(page, block=0):
+        for line in blocks(page, "sh")[block].splitlines():
+            if words := shlex.split(line, comments=True):
+                cli(*words[1:])
+
+    run("data.md")
+    workspace.remove_dataset("shop")
+    run("../README.md", 1)
+    workspace.run("shop/ease").recommend()[["user", "item", "rank"]].to_csv("lists.csv", index=False)
+    planted_items()[["item"]].assign(x=range(120), y=1).to_parquet("vectors.parquet")
+    run("outside-models.md")
+    assert workspace.run("shop/production").evaluate()["ndcg"] == workspace.run("shop/ease").evaluate()["ndcg"]
+
+
+def test_the_example_model_is_a_full_member(planted, workspace, cli, monkeypatch):
+    names = {}
+    exec(blocks("architecture.md", "python")[0], names)
+    monkeypatch.setitem(MODELS, "together", names["Together"])
+    run = workspace.run(cli("train", "planted", "together", "--tune", 2, "--json")["run"])
+    assert run.explain("Jazz-fan0", "Jazz-29").kind == "exact"
+    assert run.what_if(add=["Folk-0"], k=1)["item"][0].startswith("Folk")
+    assert len(run.map().items) == 120
 
 
 def test_the_example_study_plans(planted, write):

@@ -74,8 +74,8 @@ def recbole(log: Log, name: str) -> Fit:
         for epoch in range(1 if clock.timed else settings["epochs"]):
             trainer._train_epoch(clock.first(batches), epoch)
         seconds = clock.extrapolated(len(batches) * settings["epochs"]) or time.perf_counter() - started
-        codes = (np.argsort(dataset.field2id_token[field][1:].astype(int)) + 1 for field in ("user_id", "item_id"))
-        scorer = partial(score, model.eval(), *map(torch.from_numpy, codes))
+        users, items = (np.argsort(dataset.field2id_token[name][1:].astype(int)) + 1 for name in ("user_id", "item_id"))
+        scorer = partial(score, model.eval(), torch.from_numpy(users), torch.from_numpy(items))
         return Fitted(partial(top_of_scores, log, scorer), seconds=seconds)
 
     return fit

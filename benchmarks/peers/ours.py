@@ -18,7 +18,8 @@ from recsys_core.registry import MODELS
 
 def tailscope(log: Log, name: str) -> Fit:
     time = np.arange(len(log.user)) if log.is_ordered else None
-    data = Interactions(*log.pairs.shape, log.user, log.item, time, rating=log.rating)
+    n_users, n_items = log.pairs.shape
+    data = Interactions(n_users, n_items, log.user, log.item, time, rating=log.rating)
     # Peers are handed their matrix too.
     assert data.matrix.nnz == data.ratings.nnz
 

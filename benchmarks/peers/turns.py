@@ -60,4 +60,6 @@ def take_turn(dataset: Dataset, library: str, model: str, **task: Any) -> tuple[
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "PYTHONWARNINGS": "ignore"}
         command = [interpreter(library), "-m", "benchmarks.peers.contest"]
         usage = measure(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+        if usage.status:
+            raise SystemExit(f"{library} failed at {model} on {dataset.name}.")
         return json.loads((folder / "result.json").read_text()), usage.gigabytes

@@ -1,5 +1,6 @@
 """Charts of accuracy. Whiskers are always 95% intervals."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,15 +34,14 @@ def leaderboard(board: pd.DataFrame, styles: Styles, measure: str, least_height:
     )
 
 
-def _dodged(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame, np.ndarray]]:
-    """Each run's rows, with places beside the other runs' so that whiskers do not overlap."""
-    runs = list(dict.fromkeys(table["run"]))
+def _dodged(table: pd.DataFrame) -> Iterator[tuple[str, dict[str, np.ndarray], np.ndarray]]:
+    """Each run's columns, with places beside the other runs' so that whiskers do not overlap."""
+    columns, (codes, runs) = {name: table[name].to_numpy() for name in table}, pd.factorize(table["run"])
     step = min(0.12, 0.7 / len(runs))
-    groups = [table[table["run"] == run] for run in runs]
-    return [
-        (run, rows, np.arange(len(rows)) + step * (n - (len(runs) - 1) / 2))
-        for n, (run, rows) in enumerate(zip(runs, groups, strict=True))
-    ]
+    for n, run in enumerate(runs):
+        rows = np.flatnonzero(codes == n)
+        places = np.arange(len(rows)) + step * (n - (len(runs) - 1) / 2)
+        yield run, {name: column[rows] for name, column in columns.items()}, places
 
 
 def _bucket_figure(
@@ -70,8 +70,8 @@ def by_bucket(
             marker=styles[run].marker,
             line=styles[run].line | {"width": 1},
             error_y=error_bars(rows["value"], rows["low"], rows["high"], styles[run].colour),
-            text=[text(run)] * len(rows),
-            customdata=rows[["low", "high", "hits", "targets"]].to_numpy().tolist(),
+            text=[text(run)] * len(places),
+            customdata=np.column_stack([rows[name] for name in ("low", "high", "hits", "targets")]).tolist(),
             hovertemplate=f"<b>%{{text}}</b><br>%{{y:.4f}} ({_INTERVAL})<br>%{{customdata[2]:,}} hits among "
             f"%{{customdata[3]:,}} test items<extra></extra>",
         )
@@ -89,10 +89,10 @@ def differences(table: pd.DataFrame, styles: Styles, reference: str, measure: st
             name=text(run, 32),
             mode="markers",
             marker=styles[run].marker
-            | {"size": 10, "opacity": np.where(rows["verdict"].isin([BETTER, WORSE]), 1, 0.3).tolist()},
+            | {"size": 10, "opacity": np.where(np.isin(rows["verdict"], [BETTER, WORSE]), 1, 0.3).tolist()},
             error_y=error_bars(rows["value"], rows["low"], rows["high"], styles[run].colour),
             text=[f"<b>{text(run)}</b>: {verdict}" for verdict in rows["verdict"]],
-            customdata=rows[["low", "high"]].to_numpy().tolist(),
+            customdata=np.column_stack([rows["low"], rows["high"]]).tolist(),
             hovertemplate=f"%{{text}}<br>%{{y:+.4f}} ({_INTERVAL})<extra></extra>",
         )
         for run, rows, places in _dodged(table)

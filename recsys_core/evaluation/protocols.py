@@ -67,6 +67,9 @@ def _sample(
 ) -> Sample:
     check_k(k)
     owner, ranks = owner[chosen], ranks[chosen]
+    # Numbered afresh, so that the work follows the targets and not all users.
+    if len(owner) and (steps := np.diff(owner, prepend=owner[0])).min() >= 0:
+        owner = np.cumsum(steps > 0)
     values = per_owner(metric, owner, ranks, k, stage.targets.data[chosen])
     ceiling = min(np.bincount(owner).max(initial=1) / k, 1.0) if metric == "precision" else 1.0
     return Sample(values[~np.isnan(values)], int(is_hit(ranks, k).sum()), len(ranks), ceiling)

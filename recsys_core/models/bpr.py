@@ -58,7 +58,7 @@ class Bpr(VectorModel):
 
     def cost(self, size: Size) -> Cost:
         return vector_cost(
-            size, self.settings.width, self.settings.epochs * size.pairs * (self.settings.width + 32) * 4e-10, 1
+            size, self.settings.width, self.settings.epochs * size.pairs * (self.settings.width + 32) * 5e-10, 1
         )
 
 

@@ -74,7 +74,7 @@ class FunkSvd(VectorModel):
 
     def cost(self, size: Size) -> Cost:
         return vector_cost(
-            size, self.settings.width, self.settings.epochs * size.pairs * self.settings.width * 8e-10, 2
+            size, self.settings.width, self.settings.epochs * size.pairs * self.settings.width * 3e-10, 2
         )
 
 

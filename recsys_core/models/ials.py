@@ -79,7 +79,7 @@ class Ials(VectorModel):
 
     def cost(self, size: Size) -> Cost:
         width, nodes = self.settings.width, size.users + size.items
-        return vector_cost(size, width, self.settings.epochs * width * (1.5e-9 * size.pairs + 1e-10 * nodes * width), 3)
+        return vector_cost(size, width, self.settings.epochs * width * (9e-10 * size.pairs + 9e-11 * nodes * width), 3)
 
 
 def _shared_system(vectors: np.ndarray, l2: float) -> np.ndarray:

@@ -116,7 +116,7 @@ class Item2Vec(VectorModel):
     def cost(self, size: Size) -> Cost:
         settings = self.settings
         updates = settings.epochs * size.pairs * settings.window * (1 + settings.negatives)
-        return vector_cost(size, settings.width, updates * settings.width * 1.3e-9, 2)
+        return vector_cost(size, settings.width, updates * settings.width * 1.4e-10, 2)
 
 
 @kernel
@@ -177,4 +177,4 @@ def _skip_gram(
             add_scaled(vector, np.float32(1), gradient)
             gradient[:] = 0
             count += size
-    return errors / rate, count
+    return float(errors / rate), count

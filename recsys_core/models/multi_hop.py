@@ -114,7 +114,7 @@ class MultiHop(Model):
 
     def cost(self, size: Size) -> Cost:
         links = neighbourhood_cost(size, self.settings.neighbours)
-        return Cost(links.seconds + size.users * (2e-4 + 2e-9 * size.items), links.bytes)
+        return Cost(links.seconds + size.users * (1.5e-4 + 5e-10 * size.items), links.bytes)
 
 
 @kernel

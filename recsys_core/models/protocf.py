@@ -173,6 +173,6 @@ class ProtoCf(NetworkModel):
 
     def cost(self, size: Size) -> Cost:
         settings = self.settings
-        step = 0.003 + size.items * settings.width * 2.5e-8
+        step = 0.003 + size.items * settings.width * 1.6e-8
         steps = (settings.base_steps or 400 + 60 * size.users / 256) + (settings.steps or 400)
-        return vector_cost(size, 2 * settings.width, step * steps, 16)
+        return vector_cost(size, 2 * settings.width, step * steps, 16, 4)

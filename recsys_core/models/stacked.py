@@ -94,8 +94,8 @@ class StackedModel(Model):
 
     def cost(self, size: Size) -> Cost:
         return Cost(
-            1 + 1e-5 * size.pairs + 2e-8 * (size.users + _MOST_USERS) * size.items,
-            2e8 + 6_000 * size.items + 200 * size.pairs,
+            1 + 1e-5 * size.pairs + 1.7e-9 * (size.users + _MOST_USERS) * size.items,
+            1e8 + 2_000 * size.items + 60 * size.pairs,
         )
 
 

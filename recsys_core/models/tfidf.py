@@ -87,7 +87,7 @@ class TfIdf(Model):
         return pd.Index(self.vocabulary.tobytes().decode().split("\n"))
 
     def cost(self, size: Size) -> Cost:
-        return Cost(3e-5 * size.items + 1e-8 * size.users * size.items, 3_000 * size.items + 40 * size.pairs)
+        return Cost(3e-5 * size.items + 9e-10 * size.users * size.items, 3_000 * size.items + 40 * size.pairs)
 
 
 def _unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -136,5 +136,8 @@ class TwoStage(StackedModel):
         mixing, settings = super().cost(size), self.settings
         step = 0.015 + 3e-10 * size.items * settings.batch_size * settings.width
         return Cost(
-            mixing.seconds + step * 2 * (settings.steps or 500 + 40 * size.users / settings.batch_size), mixing.bytes
+            mixing.seconds
+            + 8e-9 * size.users * size.items
+            + step * 2 * (settings.steps or 500 + 40 * size.users / settings.batch_size),
+            mixing.bytes,
         )

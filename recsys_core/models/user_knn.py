@@ -76,8 +76,8 @@ class UserKnn(Model):
     def cost(self, size: Size) -> Cost:
         links = size.users * (self.settings.neighbours or _usual_neighbours(size.users))
         return Cost(
-            0.05 + 2e-8 * size.pairs**2 / size.items + 4e-9 * links * size.pairs / size.users,
-            30 * links + 40 * size.pairs,
+            0.05 + 6e-9 * size.user_meetings + 4e-9 * links * size.pairs / size.users,
+            20 * links + 40 * size.pairs,
         )
 
 

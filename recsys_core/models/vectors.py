@@ -88,7 +88,8 @@ class NetworkModel(VectorModel):
         return super().restore(data, arrays)
 
 
-def vector_cost(size: Size, width: int, fit_seconds: float, copies: int) -> Cost:
-    """`copies` counts the tables of vectors that fitting holds at once."""
-    ranking = size.users * (size.items * (width + 16) * 1.6e-11 + 2e-5)
-    return Cost(fit_seconds + ranking, copies * 4 * width * (size.users + size.items) + 40 * size.pairs)
+def vector_cost(size: Size, width: int, fit_seconds: float, copies: int, user_copies: int | None = None) -> Cost:
+    """`copies` counts the tables of vectors that fitting holds at once. Ranking is taken to skip half the products."""
+    ranking = size.users * (size.items * width * 6e-12 + 5e-6)
+    rows = copies * size.items + (user_copies or copies) * size.users
+    return Cost(fit_seconds + ranking, 4 * width * rows + 40 * size.pairs)

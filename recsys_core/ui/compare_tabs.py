@@ -8,14 +8,24 @@ import streamlit as st
 from recsys_core.charts import accuracy, exposure
 from recsys_core.charts.report import latex_leaderboard
 from recsys_core.charts.style import POPULARITY_AXIS
-from recsys_core.datasets.describing import group_shares
 from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
 from recsys_core.evaluation.exposure import EXPOSURE_MEANINGS, EXPOSURE_NAMES
 from recsys_core.evaluation.protocols import PROTOCOLS
 from recsys_core.evaluation.tables import ENOUGH_HITS
 from recsys_core.text import count, listed
 from recsys_core.ui import controls, live, session
-from recsys_core.ui.elements import caption, chart, download, download_csv, finding, number, share, table, whole
+from recsys_core.ui.elements import (
+    caption,
+    chart,
+    download,
+    download_csv,
+    end_page,
+    finding,
+    number,
+    share,
+    table,
+    whole,
+)
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
 from recsys_core.workspace.comparison import Breakdown, Comparison
@@ -64,19 +74,9 @@ def by_popularity(comparison: Comparison) -> None:
             bucket_chart(comparison, within, 3, "right")
     st.subheader("Hits in each bucket", anchor=False)
     finding(findings.unreached_buckets(first))
-    shares = group_shares(comparison.dataset, buckets.of(comparison.stage.popularity), buckets.labels).set_index(
-        "bucket"
-    )
-    hits = first.table.pivot(index="run", columns="bucket", values="hits").loc[list(first.samples), shares.index]
-    sizes = shares[["items", "targets"]].T.set_axis(["Items in the bucket", "Test items to find"])
-    counts = pd.concat([sizes, hits]).astype(int).reset_index(names="run")
-    table(
-        counts,
-        "hits",
-        {"run": "Users of the item", **{label: whole(label) for label in shares.index}},
-        rows=20,
-        download=False,
-    )
+    counts = comparison.hit_counts(first, buckets)
+    columns = {"run": "Users of the item", **{label: whole(label) for label in counts.columns[1:]}}
+    table(counts, "hits", columns, rows=20, download=False)
     both = {protocol: first, 3: within}
     download_csv(
         lambda: pd.concat([part.table.assign(protocol=n) for n, part in both.items() if part]), "accuracy by bucket"
@@ -137,7 +137,14 @@ def difference_view(comparison: Comparison, breakdown: Breakdown, reference: str
     return rows
 
 
+def _require_two_runs(comparison: Comparison) -> None:
+    if len(comparison.runs) < 2:
+        caption("This view needs two runs.")
+        end_page()
+
+
 def differences(comparison: Comparison) -> None:
+    _require_two_runs(comparison)
     with controls.row():
         reference = controls.pick_run("Against", comparison.runs, "against", comparison.baseline).label
         buckets = controls.buckets(comparison.stage.popularity)
@@ -232,6 +239,7 @@ def exposure_view(comparison: Comparison) -> None:
 
 
 def overlap(comparison: Comparison) -> None:
+    _require_two_runs(comparison)
     chart(exposure.overlap(comparison.overlap()), f"Top {comparison.k} lists, a mean over up to 1,000 test users.")
     st.subheader("The users on whom two runs differ most", anchor=False)
     caption(f"By {measure(comparison)}. Click a user to see both lists.")
@@ -264,4 +272,3 @@ TABS: dict[str, Callable[[Comparison], None]] = {
     "Exposure": exposure_view,
     "Overlap": overlap,
 }
-NEED_TWO_RUNS = ("Differences", "Overlap")

@@ -16,7 +16,7 @@ from recsys_core.self_supervision.recipe import Recipe
 from recsys_core.ui import compare_tabs, controls, live, model_forms, session, study_views, user_views
 from recsys_core.ui.elements import caption, chart, download_csv, end_page, finding, number, plain, table
 from recsys_core.ui.hosting import supervisor
-from recsys_core.workspace import findings, spaces, studies
+from recsys_core.workspace import findings, spaces, studies, views
 from recsys_core.workspace.fitting import obstacle
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.survey import check_survey
@@ -40,7 +40,7 @@ def what_it_does(chosen: session.Selection) -> None:
         name = st.selectbox("Augmentation", names, key="augmentation", bind="query-params", width=190)
         strength = st.slider("Strength", 0.0, 1.0, float(known[name].strength), 0.05, key=f"strength:{name}", width=200)
     with controls.row():
-        user = dataset.users["id"].iloc[user_views.choose_user(st, dataset, user_views.middling_users(dataset))]
+        user = dataset.users["id"].iloc[user_views.choose_user(st, dataset, views.middling_users(dataset))]
         seed = st.session_state.get("draw", 1)
         st.button("Draw again", icon=":material/casino:", on_click=controls.set_state, kwargs={"draw": seed + 1})
     with st.spinner("Applying it"):

@@ -11,10 +11,12 @@ from recsys_core.ui.elements import EndOfPage, plain
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace.dataset_store import DEMO
 
-# Narrower margins; and no built-in CSV button on tables, since only ours keeps text from becoming a formula.
+# Narrower margins; no built-in CSV button on tables, since only ours keeps text from becoming a formula; and no fades,
+# each frame of which repaints the charts while the page is trying to draw.
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] {padding-inline: 2.5rem; max-width: 100rem}
 [data-testid=stElementToolbarButton]:has(button[aria-label^="Download as CSV"]) {display: none}
+[data-testid=stApp] *, [data-testid=stApp] *::after {transition: none !important}
 </style>"""
 
 

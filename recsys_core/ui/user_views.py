@@ -30,12 +30,6 @@ def choose_runs(chosen: session.Selection) -> list[Run]:
     return [by_label[label] for label in labels or default]
 
 
-def middling_users(dataset: Dataset) -> np.ndarray:
-    """Some users of the training part, those with the most typical number of items first."""
-    lengths = np.log(dataset.validation.history.activity[:10_000])
-    return np.argsort(np.abs(lengths - np.median(lengths)), kind="stable")
-
-
 def choose_user(slot: Any, dataset: Dataset, examples: np.ndarray) -> int:
     ids = dataset.users["id"]
 

@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from recsys_core.datasets.describing import group_shares
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation import exposure, protocols, tables
 from recsys_core.evaluation.buckets import TAIL_EDGE, Buckets
@@ -128,6 +129,13 @@ class Comparison:
 
         able = [run for run in self.runs if protocol != 3 or run.can_score or run.has_within_ranks(buckets)]
         return self._breakdown(able, (buckets, protocol, self.metric), samples)
+
+    def hit_counts(self, breakdown: Breakdown, buckets: Buckets) -> pd.DataFrame:
+        """A column for each bucket that has items: its size, its test items, and then each `run`'s hits."""
+        shares = group_shares(self.dataset, buckets.of(self.stage.popularity), buckets.labels).set_index("bucket")
+        rows = {"Items in the bucket": shares["items"], "Test items to find": shares["targets"]}
+        rows |= {run: [samples[label].hits for label in shares.index] for run, samples in breakdown.samples.items()}
+        return pd.DataFrame(rows, shares.index).T.reset_index(names="run")
 
     def in_tail(self) -> Breakdown:
         """Protocol 1 for the known items with fewer users than the tail's edge."""

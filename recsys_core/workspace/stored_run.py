@@ -238,7 +238,7 @@ def _read_info(folder: Path, version: int, files: frozenset[tuple[str, int]]) ->
     return info
 
 
-@lru_cache(maxsize=160)
+@lru_cache(maxsize=400)
 def _slot(folder: Path, key: Hashable) -> list[Any]:
     return []
 

@@ -39,6 +39,12 @@ def user_list(run: Run, user: int, k: int) -> pd.DataFrame:
     return describe_items(run.dataset, items[places]).assign(rank=places + 1, hit=hit, fallback=fallback)
 
 
+def middling_users(dataset: Dataset) -> np.ndarray:
+    """Some users of the training part, those with the most typical number of items first."""
+    lengths = np.log(dataset.validation.history.activity[:10_000])
+    return np.argsort(np.abs(lengths - np.median(lengths)), kind="stable")
+
+
 def example_users(runs: list[Run], start: str, k: int, tail_edge: int) -> np.ndarray:
     """Users in an order fit for browsing, by one of the `STARTS`. Among equals, a middling history comes first."""
     stage = runs[0].dataset.test
