@@ -118,7 +118,7 @@ class Redraws:
         self.timings.clear()
 
 
-def redraws(page: Page, home: Path, dataset: str, turns: int = 4) -> None:
+def redraws(page: Page, home: Path, dataset: str, turns: int = 3) -> None:
     workspace, queue, clock = Workspace(quiet_home(home)), Queue(home), Redraws(page)
     runs = workspace.baselines(dataset)
     runs += [workspace.train(dataset, name, **settings) for name, settings in _RUNS]

@@ -32,7 +32,9 @@ def choose(dataset: Dataset, model: str, peers: list[str], side: str) -> None:
         found = [search(peer, [None])[0] for peer in peers]
     else:
         goals = [chosen()[row]["peer"]["validation"] for row in rows]
-        found = search(OURS, [goal + (_MARGIN * goal if goal > 0 else 0) for goal in goals])
+        found = search(
+            OURS, [goal + (_GRIDS[model][OURS].get("margin", _MARGIN) * goal if goal > 0 else 0) for goal in goals]
+        )
     with FileLock(_FILE.with_suffix(".lock")):
         table = chosen()
         table |= {row: table.get(row, {}) | {side: one} for row, one in zip(rows, found, strict=True)}

@@ -3,9 +3,11 @@
 import os
 from copy import copy
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
+from implicit.cpu.topk import topk
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers.log import Fit, Fitted, K, Log
@@ -14,18 +16,23 @@ from benchmarks.peers.neural import BatchClock, top_of_scores
 _RECENT = 20
 
 
-def top_of_vectors(log: Log, user_vectors: np.ndarray, item_vectors: np.ndarray, users: np.ndarray) -> np.ndarray:
-    from implicit.cpu.topk import topk
+def _prepare(name: str) -> None:
+    """Off the clock. Implicit asks for one BLAS thread, since it has threads of its own; the others load torch late."""
+    if name in ("ease", "mult-vae", "neumf"):
+        import_module("torch")
+    else:
+        threadpool_limits(1, "blas")
 
-    with threadpool_limits(1, "blas"):
-        return topk(item_vectors, user_vectors[users], K, filter_query_items=log.pairs[users])[0]
+
+def top_of_vectors(log: Log, user_vectors: np.ndarray, item_vectors: np.ndarray, users: np.ndarray) -> np.ndarray:
+    return topk(item_vectors, user_vectors[users], K, filter_query_items=log.pairs[users])[0]
 
 
 def implicit(log: Log, name: str) -> Fit:
     from implicit import nearest_neighbours
     from implicit.cpu import als, bpr
 
-    threadpool_limits(1, "blas")
+    _prepare(name)
     if name == "ranking":
         return lambda settings: Fitted(
             partial(top_of_vectors, log, *np.load(settings["vectors"]).values()), seconds=1e-9
@@ -48,6 +55,10 @@ def implicit(log: Log, name: str) -> Fit:
 def irspack(log: Log, name: str) -> Fit:
     import irspack
 
+    _prepare(name)
+
+    if name == "item-knn":
+        import_module("torch")
     kind = {"ials": "IALSRecommender", "ease": "DenseSLIMRecommender", "item-knn": "CosineKNNRecommender"}[name]
 
     def fit(settings: dict[str, Any]) -> Fitted:
@@ -62,6 +73,8 @@ def irspack(log: Log, name: str) -> Fit:
 def cornac(log: Log, name: str) -> Fit:
     """Without a seed, since a seed holds Cornac to one thread."""
     import cornac
+
+    _prepare(name)
 
     ids = ({n: n for n in range(size)} for size in log.pairs.shape)
     ratings = log.rating if name == "funk-svd" else np.ones_like(log.rating)
@@ -101,7 +114,7 @@ def gensim(log: Log, name: str) -> Fit:
     from gensim.models import Word2Vec
     from scipy import sparse
 
-    threadpool_limits(1, "blas")
+    _prepare(name)
     rng, ends = np.random.default_rng(0), np.cumsum(np.bincount(log.user))
     histories = [(items if log.is_ordered else rng.permutation(items)).tolist() for items in np.split(log.item, ends)]
     counted = (ends[log.user] - np.arange(len(log.user)) <= _RECENT) | ~log.is_ordered

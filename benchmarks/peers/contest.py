@@ -56,9 +56,11 @@ def choose(quality: Callable[[Values], float], grid: dict[str, list[Any]], goal:
     best = improved({name: values[0] for name, values in grid.items()}, goal or np.inf)
     goal = goal or quality(best) - abs(quality(best)) * _NEAR_THE_BEST
     for rung in ladder[1:]:
-        if quality(cheaper := improved(best | {cost: rung}, goal)) < goal:
+        cheaper = improved(best | {cost: rung}, goal)
+        if quality(cheaper) >= min(goal, quality(best)):
+            best = cheaper
+        elif quality(best) >= goal:
             break
-        best = cheaper
     return best
 
 

@@ -18,8 +18,8 @@ _AHEAD = 4
 class BprSettings(Settings):
     width: int = width_setting()
     epochs: int = setting(120, "Passes over all pairs.", (1, 10_000), (20, 400))
-    learning_rate: float = setting(0.15, "First step size. It falls evenly to 0.", (1e-5, 10), (0.02, 0.3))
-    l2: float = setting(0.012, "Penalty on long vectors.", (0, 10), (0.001, 0.1))
+    learning_rate: float = setting(0.25, "First step size. It falls evenly to 0.", (1e-5, 10), (0.02, 0.5))
+    l2: float = setting(0.02, "Penalty on long vectors.", (0, 10), (0.001, 0.1))
 
 
 class Bpr(VectorModel):

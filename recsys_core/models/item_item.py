@@ -41,5 +41,6 @@ class SparseItemItemModel(ItemItemModel):
 def neighbourhood_cost(size: Size, neighbours: int) -> Cost:
     links = size.items * neighbours
     return Cost(
-        0.05 + 5e-9 * size.item_meetings + 1e-7 * links + 8e-9 * size.pairs * neighbours, 30 * links + 40 * size.pairs
+        1e-5 * size.users + 5e-9 * size.item_meetings + 1e-7 * links + 8e-9 * size.pairs * neighbours,
+        30 * links + 40 * size.pairs,
     )
