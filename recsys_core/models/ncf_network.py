@@ -42,13 +42,20 @@ class _Branch(nn.Module):
         return self.layers[-1]
 
     def forward(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
-        user, item = self.embeddings.index_select(0, torch.cat([users, items])).tensor_split(2)
-        hidden = self.layers[0](user * item if self.kind == "gmf" else torch.cat([user, item], dim=1))
-        for layer in self.layers[1:]:
+        if len(self.layers) > 1 and len(self.embeddings) < len(users):
+            # With fewer rows than samples, the first layer is cheaper on the rows.
+            tables = self.tables()
+            hidden = tables["mlp_users"].index_select(0, users)
+            hidden += tables["mlp_items"].index_select(0, items - self.n_users)
+        else:
+            user, item = self.embeddings.index_select(0, users), self.embeddings.index_select(0, items)
+            hidden = user * item if self.kind == "gmf" else torch.cat([user, item], dim=1)
+            hidden = self.layers[0](hidden) if len(self.layers) > 1 else hidden
+        for layer in self.layers[1:-1]:
             hidden = layer(hidden.relu())
-        return hidden[:, 0]
+        # A product with a matrix of one column takes several times as long as one with a vector.
+        return (hidden.relu() if len(self.layers) > 1 else hidden).mv(self.output.weight[0]) + self.output.bias
 
-    @torch.no_grad()
     def tables(self) -> dict[str, torch.Tensor]:
         users, items = self.embeddings[: self.n_users], self.embeddings[self.n_users :]
         first: Any = self.layers[0]
