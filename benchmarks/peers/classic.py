@@ -34,9 +34,7 @@ def implicit(log: Log, name: str) -> Fit:
 
     _prepare(name)
     if name == "ranking":
-        return lambda settings: Fitted(
-            partial(top_of_vectors, log, *np.load(settings["vectors"]).values()), seconds=1e-9
-        )
+        return lambda settings: Fitted(partial(top_of_vectors, log, *np.load(settings["vectors"]).values()), seconds=0)
     kind = {
         "ials": partial(als.AlternatingLeastSquares, random_state=0),
         "bpr": partial(bpr.BayesianPersonalizedRanking, random_state=0),

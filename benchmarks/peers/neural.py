@@ -96,11 +96,11 @@ def rectools(log: Log, name: str) -> Fit:
         settings = dict(settings)
         timed, epochs = settings.pop("timed_batches", None), settings["epochs"]
         quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
-        timer = Timer()
         trainer = Trainer(
-            callbacks=[timer], max_epochs=epochs, max_steps=timed or -1, enable_model_summary=False, **quiet
+            callbacks=[Timer()], max_epochs=epochs, max_steps=timed or -1, enable_model_summary=False, **quiet
         )
         model = SASRecModel(**settings, get_trainer_func=lambda: trainer).fit(dataset)
+        timer = next(one for one in model.fit_trainer.callbacks if isinstance(one, Timer))
         batches = epochs * log.pairs.shape[0] / settings["batch_size"]
 
         def recommend(users: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ def tailscope(log: Log, name: str) -> Fit:
             return Fitted(partial(recommend, model), getattr(model, "predict_ratings", None))
         users, items = np.load(settings["vectors"]).values()
         given = Ials().restore(data, {"user_vectors": users, "item_vectors": items})
-        return Fitted(partial(recommend if name == "ranking" else _bare_product, given), seconds=1e-9)
+        return Fitted(partial(recommend if name == "ranking" else _bare_product, given), seconds=0)
 
     # Load the compiled kernels.
     warm = MODELS.get(name, Ials)

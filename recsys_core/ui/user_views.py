@@ -10,7 +10,7 @@ import streamlit as st
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.describing import search
 from recsys_core.errors import TailscopeError
-from recsys_core.text import count, listed
+from recsys_core.text import count, listed, shorten
 from recsys_core.ui import controls, session
 from recsys_core.ui.elements import caption, download_csv, end_page, item_columns, number, plain, table
 from recsys_core.ui.hosting import supervisor
@@ -75,7 +75,9 @@ def lists(runs: list[Run], user: int, k: int, tail_edge: int) -> None:
         ]
         rows["marks"] = [", ".join(filter(None, words)) for words in zip(*marks, strict=True)]
         with column:
-            st.subheader(plain(f"{run.label}: {count(rows['hit'].sum(), 'hit')}"), anchor=False)
+            st.subheader(
+                plain(f"{shorten(run.label, 70 // len(runs))}: {count(rows['hit'].sum(), 'hit')}"), anchor=False
+            )
             columns = {"rank": number("#", "%d", width=36), **item_columns(marks="")}
             if len(runs) > 2:
                 del columns["users"]
