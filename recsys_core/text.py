@@ -1,6 +1,8 @@
 """Small helpers for sentences."""
 
 from collections.abc import Iterable
+from itertools import accumulate
+from unicodedata import east_asian_width
 
 
 def count(number: int, noun: str) -> str:
@@ -15,6 +17,10 @@ def listed(words: Iterable[str], joiner: str = "and", most: int = 30) -> str:
 
 
 def shorten(text: str, length: int = 60) -> str:
+    """To about the room of so many Latin letters. A Korean, Chinese or Japanese one takes two."""
+    if not text.isascii():
+        widths = accumulate(1 + (east_asian_width(letter) in "WF") for letter in text[: length + 1])
+        length = sum(width <= length for width in widths)
     return text if len(text) <= length else text[: length - 1] + "…"
 
 

@@ -29,7 +29,7 @@ def rank(scores, k, known=None, groups=None, fallback=None, users=1):
     ranker = Ranker(
         sparse.csr_array(known or (users, n_items)), np.zeros(n_items) if groups is None else np.array(groups), fallback
     )
-    return ranker.lists(FunctionScorer(lambda _: scores), np.arange(users), k)
+    return ranker.lists(FunctionScorer(lambda rows: scores[rows] if users > 1 else scores), np.arange(users), k)
 
 
 @given(st.integers(0, 2**31), st.integers(1, 130), st.integers(1, 40), st.sampled_from(["dense", "sparse", "shared"]))

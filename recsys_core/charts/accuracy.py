@@ -10,6 +10,8 @@ import plotly.graph_objects as go
 from recsys_core.charts.style import GREY, Styles, alternate_bands, error_bars, figure, named_axis, row_axis, text
 from recsys_core.evaluation.tables import BETTER, WORSE
 
+_LEGEND_LENGTH = 26
+"""Two columns of these fit under a chart of half the page."""
 _INTERVAL = "%{customdata[0]:.4f} to %{customdata[1]:.4f}"
 
 
@@ -53,7 +55,7 @@ def _bucket_figure(
     notes = [{"x": n, "y": 0.5, "yref": "paper", "text": "no data", "showarrow": False} for n in np.flatnonzero(empty)]
     bands = alternate_bands([n - 0.5 for n in range(len(labels) + 1)])
     return figure(
-        title, traces, x, y, 380 + 8 * len(traces), showlegend=True, annotations=notes, shapes=bands, **layout
+        title, traces, x, y, 370 + 10 * len(traces), showlegend=True, annotations=notes, shapes=bands, **layout
     )
 
 
@@ -64,7 +66,7 @@ def by_bucket(
         go.Scatter(
             x=places.tolist(),
             y=rows["value"].tolist(),
-            name=text(run, 32),
+            name=text(run, _LEGEND_LENGTH),
             mode="lines+markers" if joined else "markers",
             cliponaxis=False,
             marker=styles[run].marker,
@@ -86,7 +88,7 @@ def differences(table: pd.DataFrame, styles: Styles, reference: str, measure: st
         go.Scatter(
             x=places.tolist(),
             y=rows["value"].tolist(),
-            name=text(run, 32),
+            name=text(run, _LEGEND_LENGTH),
             mode="markers",
             marker=styles[run].marker
             | {"size": 10, "opacity": np.where(np.isin(rows["verdict"], [BETTER, WORSE]), 1, 0.3).tolist()},

@@ -135,7 +135,7 @@ def test_the_form_asks_about_dates_and_explains_a_bad_file(page, address, write)
 
 
 def test_users_text_stays_text(page, address, home, write):
-    evil = "![x](http://a.invalid/x.png) <a href='http://a.invalid'>**b**</a> www.a.invalid :smile: $x$ a->b ../\""
+    evil = "![x](//a.invalid/x.png) <a href='http://a.invalid'>**b**</a> www.a.invalid :smile: $x$ a->b ../\""
     workspace = Workspace(home)
     log = planted_log().assign(country=evil).replace({"Jazz-fan0": evil, "Jazz-0": evil})
     items = frame(
