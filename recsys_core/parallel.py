@@ -1,9 +1,10 @@
-"""One thread pool for work that releases the GIL.
+"""Thread pools for work that releases the GIL.
 
 Numba kernels are serial and spread from here, because numba's own parallel layer can abort a threaded server.
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,12 +19,14 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_pool = ThreadPoolExecutor(THREADS, thread_name_prefix="tailscope")
+_main_pool, _side_pool = (ThreadPoolExecutor(THREADS, thread_name_prefix="tailscope") for _ in range(2))
+"""A worker's job fills the main thread's pool for minutes, and its questions must not queue behind that."""
 
 
 def spread(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """Results in the order of `tasks`. `work` must not call `spread` itself."""
-    return list(_pool.map(work, tasks))
+    pool = _main_pool if threading.current_thread() is threading.main_thread() else _side_pool
+    return list(pool.map(work, tasks))
 
 
 def blocks(total: int, size: int) -> list[slice]:

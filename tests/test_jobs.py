@@ -1,11 +1,13 @@
 """The queue, with real worker processes."""
 
+import threading
 import time
 
 import psutil
 import pytest
 
 from recsys_core import TailscopeError
+from recsys_core.parallel import THREADS, spread
 from recsys_core.workspace import tasks
 from recsys_core.workspace.jobs import Priority
 from recsys_core.workspace.run_files import default_buckets
@@ -69,6 +71,13 @@ def test_a_question_does_not_wait_for_training(start, planted, workspace):
     with pytest.raises(TailscopeError, match="no user with the id 'nobody'"):
         supervisor.explain(run, "nobody", "Jazz-29")
     assert supervisor.queue.get(job.id).state == "running"
+
+
+def test_a_question_does_not_queue_behind_the_scorers_own_job():
+    answered = threading.Event()
+    asking = threading.Timer(0.05, lambda: spread(lambda _: answered.set(), [0]))
+    asking.start()
+    assert all(spread(lambda _: answered.wait(10), range(THREADS)))
 
 
 def test_a_job_outlives_its_server_and_one_crash_but_not_two(start, planted):
