@@ -87,7 +87,9 @@ class Redraws:
         settle(self.page, 150)
         self.page.evaluate(_STOPWATCH)
         act()
-        self.timings.setdefault((kind, name), []).append(self.page.evaluate("window.redraw") / 1000)
+        # A running job's own redraw can end before the click, which leaves no time.
+        if np.isfinite(seconds := self.page.evaluate("window.redraw") / 1000):
+            self.timings.setdefault((kind, name), []).append(seconds)
 
     def type_in(self, kind: str, label: str, value: object) -> None:
         field = self.page.get_by_label(label, exact=True).and_(self.page.locator("input"))
