@@ -35,10 +35,15 @@ def saved_as_floats(ids: pa.Array) -> bool:
 def match_ids(texts: pa.Array, ids: pa.Array) -> np.ndarray:
     """The position of each text among `ids`, or -1. `7.0` finds `7` unless it is an id itself."""
     texts = tidy(pc.fill_null(texts.cast(ids.type), ""))
-    found = pc.index_in(texts, ids)
-    if found.null_count:
-        found = pc.coalesce(found, pc.index_in(without_float_endings(texts), ids))
-    return np.asarray(pc.fill_null(found, -1).to_numpy(zero_copy_only=False))
+    found = _positions(texts, ids)
+    return np.where(found < 0, _positions(without_float_endings(texts), ids), found) if (found < 0).any() else found
+
+
+def _positions(texts: pa.Array, ids: pa.Array) -> np.ndarray:
+    # For one text, a scan is far quicker than hashing every id.
+    if len(texts) == 1:
+        return np.array([pc.index(ids, texts[0]).as_py()], dtype=np.int32)
+    return np.asarray(pc.fill_null(pc.index_in(texts, ids), -1).to_numpy(zero_copy_only=False))
 
 
 def label_key(label: str) -> str:

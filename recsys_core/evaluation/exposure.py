@@ -25,12 +25,13 @@ EXPOSURE_MEANINGS = {
     "diversity": "Mean cosine distance between a list's items, by category or else by who had them.",
     "miscalibration": "How far a list's mix of categories is from the user's own (KL divergence). 0 is best.",
 }
+_MOST_LISTS = 50_000
 _MOST_USERS = 5_000
 _MOST_PRODUCTS = 2e7
 
 
 def exposure_counts(lists: np.ndarray, n_items: int) -> np.ndarray:
-    return np.bincount(lists[lists >= 0], minlength=n_items)
+    return np.bincount(np.add(lists.ravel(), 1, dtype=np.intp), minlength=n_items + 1)[1:]
 
 
 def gini(counts: np.ndarray) -> float:
@@ -98,12 +99,12 @@ def item_likeness(dataset: Dataset) -> sparse.csr_array:
 
 
 def exposure_metrics(
-    dataset: Dataset, lists: np.ndarray, tail_edge: int, users: np.ndarray | None = None
+    dataset: Dataset, lists: np.ndarray, places: np.ndarray, tail_edge: int, users: np.ndarray | None = None
 ) -> dict[str, Estimate]:
-    """`lists` are cut at K, for `users` or else the evaluated ones. Coverage and Gini have no interval."""
+    """`lists` are cut at K, for `users` or else the evaluated ones. `places` is their `exposure_counts`."""
     stage = dataset.test
     history, n_items = stage.history, len(stage.popularity)
-    counts = exposure_counts(lists, n_items)[: history.n_items][stage.candidates]
+    counts = places[: history.n_items][stage.candidates]
     categories = dataset.categories[0]
     likeness = item_likeness(dataset)
     dearest_list = np.sort(history.popularity)[-lists.shape[1] :].sum()
@@ -111,13 +112,14 @@ def exposure_metrics(
         _MOST_USERS if likeness is categories else int(np.clip(_MOST_PRODUCTS / dearest_list, 100, _MOST_USERS))
     )
     some, more = evenly_spaced(len(lists), affordable), evenly_spaced(len(lists), _MOST_USERS)
-    in_tail = list_means(lists, stage.popularity < tail_edge)
+    most = lists[evenly_spaced(len(lists), _MOST_LISTS)]
+    in_tail = list_means(most, stage.popularity < tail_edge)
     # An imported system may list items that our models never saw.
     own_items = _widened(history.matrix[(stage.evaluated_users if users is None else users)[more]], n_items)
     return {
         "coverage": Estimate(float((counts > 0).mean()) if len(counts) else np.nan, np.nan, np.nan),
         "gini": Estimate(gini(counts), np.nan, np.nan),
-        "novelty": mean_interval(list_means(lists, -np.log2(stage.popularity.clip(1) / history.n_users))),
+        "novelty": mean_interval(list_means(most, -np.log2(stage.popularity.clip(1) / history.n_users))),
         "tail_share": share_interval(in_tail[~np.isnan(in_tail)]),
         "diversity": mean_interval(diversity(lists[some], likeness)),
         "miscalibration": mean_interval(miscalibration(lists[more], own_items, categories))

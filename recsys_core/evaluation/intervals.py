@@ -30,15 +30,17 @@ def share_interval(values: np.ndarray, ceiling: float = 1.0) -> Estimate:
         return NO_DATA
     shares = values / (ceiling or 1)
     mean, z = float(shares.mean()), _quantile(n) if n > 30 else 1.96
+    squares = float(np.square(shares).sum())
 
-    def end(sample: np.ndarray, side: int) -> float:
-        spread, variance = sample.mean() * (1 - sample.mean()), sample.var()
-        flips = n * (spread / variance if variance > 1e-15 else 1)
+    def end(unseen: list[int], side: int) -> float:
+        centre, size = (mean * n + sum(unseen)) / (n + len(unseen)), n + len(unseen)
+        spread, variance = centre * (1 - centre), (squares + sum(unseen)) / size - centre**2
+        flips = n * (spread / variance if variance > 1e-13 else 1)
         half = z * np.sqrt(mean * (1 - mean) / flips + z**2 / (4 * flips**2))
         return float(np.clip((mean + z**2 / (2 * flips) + side * half) / (1 + z**2 / flips), 0, 1))
 
-    low = end(shares if n > 30 else np.append(shares, 0), -1)
-    return Estimate(mean * ceiling, min(low, mean) * ceiling, max(end(np.append(shares, 1), 1), mean) * ceiling)
+    low = end([] if n > 30 else [0], -1)
+    return Estimate(mean * ceiling, min(low, mean) * ceiling, max(end([1], 1), mean) * ceiling)
 
 
 def mean_interval(values: np.ndarray) -> Estimate:
@@ -59,10 +61,12 @@ def paired_test(first: np.ndarray, second: np.ndarray) -> tuple[Estimate, float]
     differences, n = first - second, len(first)
     if n < 2:
         return NO_DATA, np.nan
-    if not differences.any():
+    differences = differences[differences != 0]
+    if not len(differences):
         return Estimate(0.0, 0.0, 0.0), 1.0
-    mean, typical = float(differences.mean()), np.mean(differences[differences != 0] ** 2)
-    error = np.sqrt((differences.var(ddof=1) + typical / n) / n)
+    mean, typical = float(differences.sum() / n), np.mean(differences**2)
+    variance = (np.sum((differences - mean) ** 2) + (n - len(differences)) * mean**2) / (n - 1)
+    error = np.sqrt((variance + typical / n) / n)
     half = _quantile(n) * error
     return Estimate(mean, mean - half, mean + half), float(2 * stdtr(n - 1, -abs(mean) / error))
 

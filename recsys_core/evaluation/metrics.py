@@ -4,6 +4,8 @@ A run is reduced to one number for each target: its rank in its user's list, fro
 metric at every K, for any subset of targets, follows from those ranks.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from recsys_core.errors import TailscopeError
@@ -49,33 +51,46 @@ def is_hit(ranks: np.ndarray, k: int) -> np.ndarray:
     return (ranks > 0) & (ranks <= k)
 
 
+class Targets:
+    """Some held-out items with their owners, which are users or items, numbered from 0. No run changes this part."""
+
+    def __init__(self, owner: np.ndarray, revenue: np.ndarray | None = None) -> None:
+        self.owner, self.revenue, self.sizes = owner, revenue, np.bincount(owner)
+        self._possible = lru_cache(maxsize=1)(self._most)
+
+    def per_owner(self, metric: str, ranks: np.ndarray, k: int) -> np.ndarray:
+        """NaN for an owner without targets."""
+        if metric not in METRIC_NAMES:
+            raise TailscopeError(f"There is no metric called {metric!r}. Choose from {', '.join(METRIC_NAMES)}.")
+        hits = np.flatnonzero(is_hit(ranks, k))
+        if metric in ("mrr", "map", "hit_rate"):
+            hits = hits[np.lexsort((ranks[hits], self.owner[hits]))]
+        owner = self.owner[hits]
+        achieved = np.bincount(owner, self._gains(metric, hits, ranks[hits]), minlength=len(self.sizes))
+        return achieved / self._possible(metric, k)
+
+    def _gains(self, metric: str, hits: np.ndarray, rank: np.ndarray) -> np.ndarray | None:
+        """What each hit adds. None is 1."""
+        if metric in ("mrr", "map", "hit_rate"):
+            nth = np.arange(1, len(hits) + 1) - np.searchsorted(self.owner[hits], self.owner[hits])
+            return {"mrr": (nth == 1) / rank, "map": nth / rank, "hit_rate": nth == 1}[metric]
+        if metric == "revenue_recall" and self.revenue is not None:
+            return self.revenue[hits]
+        return _GAINS[rank - 1] if metric == "ndcg" else None
+
+    def _most(self, metric: str, k: int) -> np.ndarray:
+        if metric == "revenue_recall":
+            possible = np.bincount(self.owner, self.revenue)
+        elif metric == "ndcg":
+            possible = np.append(0, np.cumsum(_GAINS))[self.sizes.clip(max=k)]
+        elif metric == "precision":
+            possible = k * (self.sizes > 0)
+        else:
+            possible = self.sizes.clip(max={"mrr": 1, "hit_rate": 1, "map": k}.get(metric))
+        return np.where(possible > 0, possible, np.nan)
+
+
 def per_owner(
     metric: str, owner: np.ndarray, ranks: np.ndarray, k: int, revenue: np.ndarray | None = None
 ) -> np.ndarray:
-    """The metric for each owner, 0 to `owner.max()`, of the targets. NaN for one that has none."""
-    sizes = np.bincount(owner)
-    hit = is_hit(ranks, k)
-    hit_owner, rank = owner[hit], ranks[hit].astype(np.int64)
-
-    def total(weights: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(hit_owner, weights, minlength=len(sizes)).astype(float)
-
-    if metric == "recall":
-        achieved, possible = total(), sizes
-    elif metric == "revenue_recall":
-        achieved, possible = total(None if revenue is None else revenue[hit]), np.bincount(owner, revenue)
-    elif metric == "precision":
-        achieved, possible = total(), k * (sizes > 0)
-    elif metric == "hit_rate":
-        achieved, possible = total().clip(max=1), sizes.clip(max=1)
-    elif metric == "ndcg":
-        achieved, possible = total(_GAINS[rank - 1]), np.append(0, np.cumsum(_GAINS))[sizes.clip(max=k)]
-    elif metric in ("mrr", "map"):
-        order = np.lexsort((rank, hit_owner))
-        hit_owner, rank = hit_owner[order], rank[order]
-        nth = np.arange(1, len(rank) + 1) - np.searchsorted(hit_owner, hit_owner)
-        achieved = total((nth == 1 if metric == "mrr" else nth) / rank)
-        possible = sizes.clip(max=1 if metric == "mrr" else k)
-    else:
-        raise TailscopeError(f"There is no metric called {metric!r}. Choose from {', '.join(METRIC_NAMES)}.")
-    return np.divide(achieved, possible, out=np.full(len(sizes), np.nan), where=possible > 0)
+    return Targets(owner, revenue).per_owner(metric, ranks, k)

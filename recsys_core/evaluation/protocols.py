@@ -1,7 +1,7 @@
 """The values behind each accuracy figure: overall, per item bucket under four protocols, and per group of users."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from recsys_core.datasets.dataset import Stage
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
 from recsys_core.evaluation.intervals import Estimate, share_interval
-from recsys_core.evaluation.metrics import check_k, is_hit, per_owner
+from recsys_core.evaluation.metrics import Targets, check_k, is_hit
 
 
 @dataclass(frozen=True)
@@ -62,21 +62,42 @@ class Sample:
         return share_interval(self.values, self.ceiling)
 
 
-def _sample(
-    stage: Stage, ranks: np.ndarray, chosen: np.ndarray | slice, metric: str, k: int, owner: np.ndarray
-) -> Sample:
-    check_k(k)
-    owner, ranks = owner[chosen], ranks[chosen]
-    # Numbered afresh, so that the work follows the targets and not all users.
-    if len(owner) and (steps := np.diff(owner, prepend=owner[0])).min() >= 0:
-        owner = np.cumsum(steps > 0)
-    values = per_owner(metric, owner, ranks, k, stage.targets.data[chosen])
-    ceiling = min(np.bincount(owner).max(initial=1) / k, 1.0) if metric == "precision" else 1.0
-    return Sample(values[~np.isnan(values)], int(is_hit(ranks, k).sum()), len(ranks), ceiling)
+class Group(Targets):
+    """The `chosen` of a stage's targets. Owners are numbered afresh, so that work follows them and not all users."""
+
+    def __init__(self, stage: Stage, chosen: np.ndarray, by_item: bool = False) -> None:
+        self.chosen = np.flatnonzero(chosen)
+        owner = (stage.targets.indices if by_item else stage.target_users)[self.chosen]
+        super().__init__((np.cumsum(np.bincount(owner) > 0) - 1)[owner], stage.targets.data[self.chosen])
+
+    def sample(self, ranks: np.ndarray, metric: str, k: int) -> Sample:
+        check_k(k)
+        ranks = ranks.take(self.chosen)
+        values = self.per_owner(metric, ranks, k)
+        ceiling = min(self.sizes.max(initial=1) / k, 1.0) if metric == "precision" else 1.0
+        # Only a user who spent nothing has no value.
+        values = values[~np.isnan(values)] if metric == "revenue_recall" else values
+        return Sample(values, int(np.count_nonzero(is_hit(ranks, k))), len(ranks), ceiling)
+
+
+@lru_cache(maxsize=2)
+def _everything(stage: Stage) -> Group:
+    return Group(stage, np.ones(stage.targets.nnz, dtype=bool))
+
+
+@lru_cache(maxsize=4)
+def _item_groups(stage: Stage, buckets: Buckets, by_item: bool) -> dict[str, Group]:
+    bucket_of = buckets.of(stage.popularity)[stage.targets.indices]
+    return {label: Group(stage, bucket_of == bucket, by_item) for bucket, label in enumerate(buckets.labels)}
+
+
+def user_groups(stage: Stage, group_of_user: np.ndarray, labels: list[str]) -> dict[str, Group]:
+    group = group_of_user[stage.target_users]
+    return {label: Group(stage, group == n) for n, label in enumerate(labels)}
 
 
 def overall(stage: Stage, ranks: np.ndarray, metric: str, k: int) -> Sample:
-    return _sample(stage, ranks, slice(None), metric, k, stage.target_users)
+    return _everything(stage).sample(ranks, metric, k)
 
 
 def by_item_bucket(
@@ -85,25 +106,15 @@ def by_item_bucket(
     """Under protocol 3, `ranks` are ranks within each target's own bucket."""
     if protocol not in PROTOCOLS:
         raise TailscopeError(f"The protocol is 1, 2, 3 or 4, not {protocol}.")
-    items, users = stage.targets.indices, stage.target_users
-    bucket_of = buckets.of(stage.popularity)[items]
     metric = "recall" if PROTOCOLS[protocol].recall_only else metric
     samples = {}
-    for bucket, label in enumerate(buckets.labels):
-        inside = bucket_of == bucket
-        sample = _sample(stage, ranks, inside, metric, k, items if protocol == 2 else users)
+    for label, group in _item_groups(stage, buckets, protocol == 2).items():
+        sample = group.sample(ranks, metric, k)
         if protocol == 4 and sample.targets:
-            best = per_owner("recall", users, inside.astype(np.uint8), k)[stage.evaluated_users]
-            values = per_owner("recall", users, ranks * inside, k)[stage.evaluated_users]
-            sample = Sample(values, sample.hits, sample.targets, float(best.max()))
+            inside = np.zeros(len(ranks), dtype=np.uint8)
+            inside[group.chosen] = 1
+            values, best = (overall(stage, found, "recall", k).values for found in (ranks * inside, inside))
+            sample = replace(sample, values=values, ceiling=float(best.max()))
         # Without a hit, this bucket is beyond the run's reach, and its 0 is no estimate.
         samples[label] = replace(sample, ceiling=0) if label == NEVER_SEEN and not sample.hits else sample
     return samples
-
-
-def by_user_group(
-    stage: Stage, ranks: np.ndarray, group_of_user: np.ndarray, labels: list[str], metric: str, k: int
-) -> dict[str, Sample]:
-    users = stage.target_users
-    group = group_of_user[users]
-    return {label: _sample(stage, ranks, group == n, metric, k, users) for n, label in enumerate(labels)}

@@ -1,3 +1,5 @@
+from copy import copy
+
 import numpy as np
 
 from recsys_core.datasets.arrays import offsets
@@ -21,6 +23,8 @@ from recsys_core.training.context import Context
 from recsys_core.training.rounds import Visit, descend_in_rounds, group_count
 
 _VISIT_GAP = 30 * 60 * SECOND
+_RECENT_CHOICES = (20, 3, 6, 10, 50, 100_000)
+"""The first holds where validation cannot tell."""
 _SHARED_BY = 6
 """Contexts for each drawn negative. With many more, its step overshoots."""
 _MOST_COPIES = 20
@@ -29,14 +33,16 @@ _MOST_COPIES = 20
 
 class Item2VecSettings(Settings):
     width: int = width_setting()
-    epochs: int = setting(15, "Passes over all histories.", (1, 1000), (2, 30))
+    epochs: int = setting(20, "Passes over all histories.", (1, 1000), (2, 30))
     window: int = setting(10, "Items on either side that count as context.", (1, 1000), (2, 30))
-    negatives: int = setting(5, "Random items for each true context.", (1, 100), (2, 15))
+    negatives: int = setting(10, "Random items for each true context.", (1, 100), (2, 15))
     noise_power: float = setting(
-        0.0, "Negatives are drawn by popularity to this power. The paper uses 0.75.", (0, 1), (0.01, 1)
+        0.4, "Negatives are drawn by popularity to this power. The paper uses 0.75.", (0, 1), (0.01, 1)
     )
-    learning_rate: float = setting(0.025, "First step size. It falls evenly to 0.", (1e-5, 1), (0.005, 0.1))
-    recent: int = setting(20, "Latest items that make up the user, where the log has an order.", (1, 100_000), (3, 100))
+    learning_rate: float = setting(0.05, "First step size. It falls evenly to 0.", (1e-5, 1), (0.005, 0.1))
+    recent: int | None = setting(
+        None, "Latest items that make up the user, where the log has an order. Auto: by validation.", (1, 100_000)
+    )
     purchase_context: bool = setting(
         True, "Where events mark purchases, a visit's purchase is context for all its items."
     )
@@ -52,12 +58,13 @@ class Item2Vec(VectorModel):
         r"\quad s(u,i) = \bar v_u \cdot v'_i",
         paper="Barkan and Koenigstein, MLSP 2016; the purchase as context from Grbovic and Cheng, KDD 2018",
         departures="Items are ranked by the model's own prediction of a context, where the papers use cosines. "
-        "Negatives are uniform and shared by several contexts, frequent items are not thinned, and histories without "
-        "an order are shuffled.",
+        "Negatives are shared by several contexts, frequent items are not thinned, and histories without an order are "
+        "shuffled.",
     )
     settings_class = Item2VecSettings
     settings: Item2VecSettings
-    version = 2
+    version = 3
+    validated = ("recent",)
     stored = (*VectorModel.stored, "centre_vectors")
     centre_vectors: np.ndarray
 
@@ -86,7 +93,17 @@ class Item2Vec(VectorModel):
 
         descend_in_rounds(new_epoch, n_groups, settings.epochs, settings.learning_rate, context)
         self.item_vectors, self.centre_vectors = contexts, vectors
+        if self.settings.recent is None and context.validate and data.time is not None:
+            validate = context.validate
+            self.resolve(recent=max(_RECENT_CHOICES, key=lambda recent: validate(self._with_recent(recent))))
+        self.resolve(recent=_RECENT_CHOICES[0])
         self.user_vectors = self.fold_in(data)
+
+    def _with_recent(self, recent: int) -> "Item2Vec":
+        other = copy(self)
+        other.resolve(recent=recent)
+        other.user_vectors = other.fold_in(self.data)
+        return other
 
     def fold_in(self, visitors: Interactions) -> np.ndarray:
         recent = self._is_recent(visitors, np.arange(len(visitors.user)))
@@ -95,7 +112,7 @@ class Item2Vec(VectorModel):
 
     def _is_recent(self, data: Interactions, events: np.ndarray) -> np.ndarray:
         from_the_end = data.sequence_starts[data.user[events] + 1] - events
-        return np.asarray((from_the_end <= self.settings.recent) | (data.time is None))
+        return np.asarray((from_the_end <= (self.settings.recent or 0)) | (data.time is None))
 
     def _purchases(self, data: Interactions) -> np.ndarray:
         """For each event, the item of its visit's last purchase, or -1."""
@@ -116,7 +133,7 @@ class Item2Vec(VectorModel):
     def cost(self, size: Size) -> Cost:
         settings = self.settings
         updates = settings.epochs * size.pairs * settings.window * (1 + settings.negatives)
-        return vector_cost(size, settings.width, updates * settings.width * 1.4e-10, 2)
+        return vector_cost(size, settings.width, updates * settings.width * 7e-11 * (1 + self.needs_validation), 2)
 
 
 @kernel

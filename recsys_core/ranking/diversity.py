@@ -84,12 +84,12 @@ def _pick(
         for other in range(n):
             lowest, highest = min(lowest, scores[row, other]), max(highest, scores[row, other])
             nearest[other], state[other] = 0, _OPEN
-        for place in range(n):
+        for place in range(min(n, k)):
             best, most = 0, -np.inf
             for other in range(n):
-                # Past the governed places, and among barred items, the original order holds.
-                value = -2.0 - other - n * (state[other] == _BARRED and place < k)
-                if state[other] == _OPEN and 0 < place < k and relevance < 1:
+                # Among barred items the original order holds.
+                value = -2.0 - other - n * (state[other] == _BARRED)
+                if state[other] == _OPEN and place > 0 and relevance < 1:
                     gain = (scores[row, other] - lowest) / max(highest - lowest, 1e-30)
                     value = relevance * gain - (1 - relevance) * nearest[other]
                 if state[other] != _TAKEN and value > most:
@@ -115,6 +115,9 @@ def _pick(
                     state[other] = _BARRED
             for entry in range(term_starts[item], term_starts[item + 1]):
                 picked_terms[terms[entry]] = 0
+        place = min(n, k)
         for other in range(n):
+            if state[other] != _TAKEN:
+                order[row, place], place = other, place + 1
             for entry in range(label_starts[pool[other]], label_starts[pool[other] + 1]):
                 held[labels[entry]] = 0

@@ -33,6 +33,19 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _in_fixed_order() -> Iterator[None]:
+    """A GPU otherwise adds gradients in whatever order its threads finish, and no two fits agree."""
+    before = torch.are_deterministic_algorithms_enabled()
+    if device().type == "cuda":
+        torch.use_deterministic_algorithms(True)
+    try:
+        yield
+    finally:
+        if device().type == "cuda":
+            torch.use_deterministic_algorithms(before)
+
+
 def adam(parameters: Iterable[torch.Tensor], learning_rate: float) -> torch.optim.Optimizer:
     return torch.optim.Adam(parameters, lr=learning_rate, fused=True)
 
@@ -69,6 +82,7 @@ class _Best:
     parameters: Shadow
 
 
+@_in_fixed_order()
 def train(
     optimiser: torch.optim.Optimizer,
     next_loss: Callable[[int], torch.Tensor],

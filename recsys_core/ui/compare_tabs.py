@@ -218,8 +218,8 @@ def exposure_view(comparison: Comparison) -> None:
     left, right = st.columns(2, gap="medium")
     values = beyond_accuracy_table(comparison)
     caption(
-        "Hover over a column's name for its meaning. Diversity and miscalibration use a fixed sample of up "
-        "to 5,000 users."
+        "Hover over a column's name for its meaning. Novelty and tail share use a fixed sample of up to 50,000 users, "
+        "and diversity and miscalibration one of 5,000."
     )
     with left:
         places = exposure.places(comparison.places_by_bucket(buckets))

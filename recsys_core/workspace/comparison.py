@@ -17,6 +17,7 @@ from recsys_core.evaluation.metrics import METRIC_NAMES, check_k, per_owner
 from recsys_core.evaluation.protocols import Sample
 from recsys_core.evaluation.reach import Reach, cold_sample
 from recsys_core.evaluation.tables import Samples
+from recsys_core.parallel import spread
 from recsys_core.workspace.run import Run
 from recsys_core.workspace.run_files import default_buckets
 
@@ -159,36 +160,40 @@ class Comparison:
         )
 
     def _by_user_group(self, group_of_user: np.ndarray, labels: list[str]) -> Breakdown:
-        samples = partial(protocols.by_user_group, self.stage, group_of_user=group_of_user, labels=labels)
-        return Breakdown({run.label: samples(run.ranks, metric=self.metric, k=self.k) for run in self.runs})
+        groups = protocols.user_groups(self.stage, group_of_user, labels)
+
+        def samples(run: Run) -> dict[str, Sample]:
+            return {label: group.sample(run.ranks, self.metric, self.k) for label, group in groups.items()}
+
+        return Breakdown({run.label: samples(run) for run in self.runs})
 
     def beyond_accuracy(self) -> pd.DataFrame:
         """`run`, `measure`, `value`, `low` and `high`."""
-        rows = [(run.label, name, *estimate) for run in self.runs for name, estimate in self._exposure(run).items()]
+        measured = zip(self.runs, spread(self._exposure, self.runs), strict=True)
+        rows = [(run.label, name, *estimate) for run, estimates in measured for name, estimate in estimates.items()]
         return pd.DataFrame(rows, columns=["run", "measure", "value", "low", "high"])
 
     def _exposure(self, run: Run) -> dict[str, Estimate]:
         def compute() -> dict[str, Estimate]:
-            return exposure.exposure_metrics(self.dataset, run.evaluated_lists(self.k), self.tail_edge)
+            return exposure.exposure_metrics(self.dataset, run.evaluated_lists(self.k), run.places(self.k), self.tail_edge)
 
         return run.remember(("exposure", self.k, self.tail_edge), compute)
 
     def places_by_bucket(self, buckets: Buckets) -> pd.DataFrame:
         """The share of each bucket in the test items, and then in each run's list places."""
         bucket_of = buckets.of(self.stage.popularity)
-        chosen = {"(test items)": self.stage.targets.indices} | {
-            run.label: run.evaluated_lists(self.k) for run in self.runs
+        places = {"(test items)": exposure.exposure_counts(self.stage.targets.indices, len(bucket_of))}
+        places |= {run.label: run.places(self.k) for run in self.runs}
+        shares = {
+            label: np.bincount(bucket_of, counts, len(buckets.labels)) / max(counts.sum(), 1)
+            for label, counts in places.items()
         }
-        shares = {}
-        for label, items in chosen.items():
-            counts = exposure.exposure_counts(items, len(bucket_of))
-            shares[label] = np.bincount(bucket_of, counts, len(buckets.labels)) / max(counts.sum(), 1)
         return pd.DataFrame.from_dict(shares, orient="index", columns=buckets.labels)
 
     def overlap(self) -> pd.DataFrame:
         """Runs x runs: the mean share of a user's list that both hold, on up to 1,000 users."""
-        some = exposure.evenly_spaced(len(self.stage.evaluated_users), _OVERLAP_USERS)
-        lists = {run.label: run.evaluated_lists(self.k)[some] for run in self.runs}
+        users = self.stage.evaluated_users[exposure.evenly_spaced(len(self.stage.evaluated_users), _OVERLAP_USERS)]
+        lists = {run.label: run.read_lists("items", users, self.k) for run in self.runs}
         table = pd.DataFrame(np.nan, index=list(lists), columns=list(lists))
         for first, second in combinations(lists, 2):
             shared = exposure.overlap(lists[first], lists[second], len(self.dataset.items))
@@ -202,7 +207,7 @@ class Comparison:
             np.nan_to_num(per_owner(self.metric, owner, run.ranks, self.k, revenue)[users]) for run in (first, second)
         ]
         top = np.argsort(-np.abs(values[0] - values[1]), kind="stable")[:most]
-        lists = [run.evaluated_lists(self.k)[top] for run in (first, second)]
+        lists = [run.read_lists("items", users[top], self.k) for run in (first, second)]
         return pd.DataFrame({
             "user": self.dataset.users["id"].array[users[top]],
             "history": self.stage.history.activity[users[top]],

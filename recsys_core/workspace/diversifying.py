@@ -18,7 +18,7 @@ from recsys_core.embeddings.neighbours import place
 from recsys_core.embeddings.projections import vectors_from_rows
 from recsys_core.errors import TailscopeError, plain_error
 from recsys_core.evaluation.buckets import TAIL_EDGE
-from recsys_core.evaluation.exposure import evenly_spaced, exposure_metrics, item_likeness
+from recsys_core.evaluation.exposure import evenly_spaced, exposure_counts, exposure_metrics, item_likeness
 from recsys_core.evaluation.intervals import share_interval
 from recsys_core.evaluation.metrics import per_owner, target_ranks
 from recsys_core.models.terms import CONTENT
@@ -65,7 +65,7 @@ def diversified(dataset: Dataset, lists: Lists, rules: Diversity) -> Lists:
 
 
 def _stored_lists(run: Run, users: np.ndarray | slice) -> Lists:
-    return Lists(*(run.read_lists(name)[users] for name in ("items", "scores", "own")))
+    return Lists(*(run.read_lists(name, users) for name in ("items", "scores", "own")))
 
 
 def _measured(run: Run, rules: Diversity) -> dict[str, Any]:
@@ -76,7 +76,8 @@ def _measured(run: Run, rules: Diversity) -> dict[str, Any]:
         stage.targets[users].tocoo(),
     )
     items = diversified(run.dataset, stored, rules).items
-    beyond = exposure_metrics(run.dataset, items[:, : rules.k], TAIL_EDGE, users)
+    top = items[:, : rules.k]
+    beyond = exposure_metrics(run.dataset, top, exposure_counts(top, len(run.dataset.items)), TAIL_EDGE, users)
     accuracy = share_interval(
         per_owner("ndcg", targets.row, target_ranks(items, targets.row, targets.col), rules.k)
     )._asdict()
@@ -102,7 +103,7 @@ def diversity_curves(run: Run, **chosen: Any) -> pd.DataFrame:
 
 def list_before_and_after(run: Run, user: object, **chosen: Any) -> pd.DataFrame:
     rules, row = parse_rules(run.dataset, **chosen), run.dataset.user_with_history(user)
-    before, parts = Lists(*(run.read_lists(name, slice(row, row + 1)) for name in ("items", "scores", "own"))), []
+    before, parts = _stored_lists(run, slice(row, row + 1)), []
     for side, lists in (("before", before), ("after", diversified(run.dataset, before, rules))):
         items = lists.items[0, : rules.k][lists.items[0, : rules.k] >= 0]
         parts.append(

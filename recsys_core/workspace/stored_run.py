@@ -16,6 +16,7 @@ from recsys_core.embeddings.neighbours import blended_halves, nearest, place
 from recsys_core.embeddings.projections import Projection, project, vectors_from_rows
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import Buckets
+from recsys_core.evaluation.exposure import exposure_counts
 from recsys_core.evaluation.metrics import check_k
 from recsys_core.progress import Progress, silent
 from recsys_core.workspace import run_files
@@ -82,28 +83,38 @@ class StoredRun:
         """For each test target, its rank in its user's list, or 0."""
         return self.remember("ranks", lambda: read_arrays(self.folder / run_files.RANKS_FILE)["ranks"])
 
-    def read_lists(self, name: str, rows: slice = slice(None)) -> np.ndarray:
-        """The `items`, `scores` or `own` of some users' lists, without reading the others."""
+    def read_lists(self, name: str, rows: slice | np.ndarray = slice(None), k: int | None = None) -> np.ndarray:
+        """The `items`, `scores` or `own` of some users' lists, without reading the others, or the places past `k`."""
         path = self.folder / run_files.LISTS_FILE
         with opening(path), safe_open(path, framework="np") as file:
-            return np.asarray(file.get_slice(name)[rows])
+            table, places = file.get_slice(name), [slice(k)] if k else []
+            if isinstance(rows, slice):
+                return np.asarray(table[rows, *places])
+            # Reading one row costs as much as copying fifty.
+            if not 0 < 50 * len(rows) < table.get_shape()[0]:
+                return np.asarray(table[:, *places]).take(rows, axis=0)
+            return np.concatenate([table[row : row + 1, *places] for row in rows.tolist()])
 
     def evaluated_lists(self, k: int) -> np.ndarray:
         users = self.dataset.test.evaluated_users
-        return self.remember(("lists", k), lambda: self.read_lists("items")[users, :k], large=True)
+        return self.remember(("lists", k), lambda: self.read_lists("items", users, k), large=True)
+
+    def places(self, k: int) -> np.ndarray:
+        """For each item, how many of those lists hold it."""
+        return self.remember(("places", k), lambda: exposure_counts(self.evaluated_lists(k), len(self.dataset.items)))
 
     def recommend(self, k: int = 20, user: object = None) -> pd.DataFrame:
         """`user`, `item`, `rank`, `score` and `fallback`, for one user or for all who have a history."""
         check_k(k)
         dataset, first = self.dataset, 0 if user is None else self.dataset.user_with_history(user)
         rows = slice(None) if user is None else slice(first, first + 1)
-        items = self.read_lists("items", rows)[:, :k]
+        items = self.read_lists("items", rows, k)
         row, place = np.nonzero(items >= 0)
         return pd.DataFrame({
             "user": dataset.users["id"].array[first + row],
             "item": dataset.items["id"].array[items[row, place]],
             "rank": place + 1,
-            "score": self.read_lists("scores", rows)[row, place],
+            "score": self.read_lists("scores", rows, k)[row, place],
             "fallback": place >= self.read_lists("own", rows)[row],
         })  # fmt: skip
 
