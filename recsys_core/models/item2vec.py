@@ -55,7 +55,7 @@ class Item2Vec(VectorModel):
         idea="Word2vec on histories: items that occur near each other get near vectors. A user is the mean of "
         "their latest.",
         formula=r"\min \sum_{(i,c)} -\ln \sigma(v_i \cdot v'_c) - \sum_n \ln \sigma(-v_i \cdot v'_n), "
-        r"\quad s(u,i) = \bar v_u \cdot v'_i",
+        r"\quad s(u,i) = \bar v_u \cdot (v'_i - \bar v')",
         paper="Barkan and Koenigstein, MLSP 2016; the purchase as context from Grbovic and Cheng, KDD 2018",
         departures="Items are ranked by the model's own prediction of a context, where the papers use cosines. "
         "Negatives are shared by several contexts, frequent items are not thinned, and histories without an order are "
@@ -92,7 +92,8 @@ class Item2Vec(VectorModel):
             return visit
 
         descend_in_rounds(new_epoch, n_groups, settings.epochs, settings.learning_rate, context)
-        self.item_vectors, self.centre_vectors = contexts, vectors
+        # Negatives push all contexts one way. That shared part moves no rank, but would swamp cosines and lengths.
+        self.item_vectors, self.centre_vectors = contexts - contexts.mean(axis=0), vectors
         if self.settings.recent is None and context.validate and data.time is not None:
             validate = context.validate
             self.resolve(recent=max(_RECENT_CHOICES, key=lambda recent: validate(self._with_recent(recent))))
