@@ -67,9 +67,9 @@ def test_a_question_does_not_wait_for_training(start, planted, workspace):
     run, supervisor = workspace.train(planted, "ease"), start()
     job = supervisor.train(planted, "bpr", ENDLESS)
     under_way(supervisor, job)
-    assert supervisor.explain(run, "Jazz-fan0", "Jazz-29") == run.explain("Jazz-fan0", "Jazz-29")
+    assert supervisor.ask(run, "explain", user="Jazz-fan0", item="Jazz-29") == run.explain("Jazz-fan0", "Jazz-29")
     with pytest.raises(TailscopeError, match="no user with the id 'nobody'"):
-        supervisor.explain(run, "nobody", "Jazz-29")
+        supervisor.ask(run, "explain", user="nobody", item="Jazz-29")
     assert supervisor.queue.get(job.id).state == "running"
 
 

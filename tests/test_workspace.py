@@ -11,6 +11,7 @@ import pytest
 
 from recsys_core import Buckets, Comparison, Model, Settings, TailscopeError, VectorModel, Workspace, setting
 from recsys_core.workspace.exporting import pack_run, spreadsheet_csv
+from recsys_core.workspace.removal import run_loss
 from recsys_core.workspace.studies import saved_studies
 from tests.logs import planted_items, planted_log
 
@@ -85,7 +86,7 @@ def test_a_damaged_or_newer_run_harms_no_other(planted, workspace):
     runs, problems = workspace.runs_and_problems("planted")
     assert ([run.id for run in runs], set(problems)) == ([whole.id], {cut.id, newer.id})
     for id in problems:
-        assert "cannot be opened" in workspace.run_loss(id)
+        assert "cannot be opened" in run_loss(workspace, id)
         workspace.remove_run(id)
     assert workspace.runs_and_problems("planted")[1] == {}
 

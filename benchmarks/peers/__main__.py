@@ -38,7 +38,7 @@ PEERS: dict[str, dict[str, list[str]]] = {
     "epinions": _ANY_SIZE | _RATINGS | {"item-knn": ["implicit"]},
 }
 _LONG_JOBS = tomllib.loads(Path(__file__).with_name("long_jobs.toml").read_text())
-_QUICK_RECIPE: dict[str, Any] = {"width": 128, "batch_size": 131_072, "learning_rate": 0.08, "l2": 1.5e-4}
+_QUICK_RECIPE: dict[str, Any] = {"width": 96, "batch_size": 131_072, "learning_rate": 0.08, "l2": 1.5e-4}
 _QUICK_RECIPE |= {"temperature": 0.2, "ssl_weight": 0.04}
 _TWO_EPOCHS = {"epochs": 2, "n_layers": 3, "train_batch_size": 2048, "timed_batches": 10}
 Result = dict[str, float]

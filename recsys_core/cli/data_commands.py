@@ -102,8 +102,10 @@ def export(
 @app.command(rich_help_panel=_PANEL)
 def remove_dataset(dataset: DatasetName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a dataset and all its runs."""
+    from recsys_core.workspace.removal import dataset_loss
+
     home = workspace()
-    confirm(f"{home.dataset_loss(dataset)} Go on?", yes)
+    confirm(f"{dataset_loss(home, dataset)} Go on?", yes)
     home.remove_dataset(dataset)
     if as_json:
         print_json({"removed": dataset})

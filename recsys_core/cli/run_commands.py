@@ -186,9 +186,11 @@ def load_run(file: Annotated[Path, typer.Argument(help="A saved run.")], as_json
 @app.command(rich_help_panel=_PANEL)
 def remove_run(run: RunName, yes: Yes = False, as_json: AsJson = False) -> None:
     """Delete a run, with its stored maps."""
+    from recsys_core.workspace.removal import run_loss
+
     home = workspace()
     id = home.run_folder(run).name
-    confirm(f"{home.run_loss(id)} Go on?", yes)
+    confirm(f"{run_loss(home, id)} Go on?", yes)
     home.remove_run(id)
     _done(id, f"Deleted {run}.", as_json)
 

@@ -71,5 +71,5 @@ class Cml(VectorModel):
             5e-10 * settings.batch_size * (6 + settings.negatives) + 8e-9 * (size.users + size.items)
         )
         return vector_cost(
-            size, settings.width, step * (settings.steps or 600 + 150 * size.pairs / settings.batch_size), 8
+            size, settings.width, step * (settings.steps or 200 + 60 * size.pairs / settings.batch_size), 8
         )

@@ -1,6 +1,8 @@
 """The LightGCN network. Nodes are the users followed by the items."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import iadd
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,12 +39,13 @@ class GraphNetwork:
 
     def encode_with_first_layer(self, view: View) -> tuple[torch.Tensor, torch.Tensor]:
         graph, vectors, weights = self._seen(view)
-        total, layers = vectors * weights[0], []
-        for weight in weights[1:]:
-            vectors = graph.propagate(vectors)
-            layers.append(vectors := view.hidden(vectors) if view.hidden else vectors)
-            total = total.add_(vectors, alpha=weight)
-        return total, layers[0]
+        layers = [vectors]
+        for _ in weights[1:]:
+            vectors = graph.propagate(layers[-1])
+            layers.append(view.hidden(vectors) if view.hidden else vectors)
+        # The layers that count have equal shares, so one scaling serves all, forwards and backwards.
+        first, *others = (layer for layer, weight in zip(layers, weights, strict=True) if weight)
+        return reduce(iadd, others, first.clone()).mul_(max(weights)), layers[1]
 
     def _seen(self, view: View) -> tuple[Graph, torch.Tensor, list[float]]:
         """The graph, the layer-0 vectors and each layer's share of the mean."""

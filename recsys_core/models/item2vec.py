@@ -134,7 +134,7 @@ class Item2Vec(VectorModel):
     def cost(self, size: Size) -> Cost:
         settings = self.settings
         updates = settings.epochs * size.pairs * settings.window * (1 + settings.negatives)
-        return vector_cost(size, settings.width, updates * settings.width * 7e-11 * (1 + self.needs_validation), 2)
+        return vector_cost(size, settings.width, updates * settings.width * 1.2e-10 * (1 + self.needs_validation), 2)
 
 
 @kernel

@@ -84,8 +84,10 @@ class LightGcn(VectorModel):
     def cost(self, size: Size) -> Cost:
         settings, passes = self.settings, self.encoder_passes()
         edges_and_nodes = size.pairs + 3 * (size.users + size.items)
-        step = 0.004 * passes + settings.width * edges_and_nodes * (passes * settings.layers + 1) * 7e-10
-        return vector_cost(size, settings.width, step * (settings.steps or 700), round(8 + 3 * passes))
+        # A small table stays in cache.
+        per_number = 7e-10 * min((size.users + size.items) / 1e5, 1) ** 0.4
+        step = 0.004 * passes + settings.width * edges_and_nodes * (passes * settings.layers + 1) * per_number
+        return vector_cost(size, settings.width, step * (settings.steps or 1200), round(8 + 3 * passes))
 
     def encoder_passes(self) -> float:
         return 1

@@ -47,5 +47,5 @@ class MultVae(EncoderModel):
         compared = compared_items(settings.negatives, size.items, batch * size.pairs / size.users)
         step = 0.003 + settings.hidden * (5e-11 * batch * compared + 5e-9 * size.items)
         return vector_cost(
-            size, settings.hidden, step * (settings.steps or 600 + 60 * size.users / settings.batch_size), 12, 2
+            size, settings.hidden, step * (settings.steps or 300 + 40 * size.users / settings.batch_size), 12, 2
         )

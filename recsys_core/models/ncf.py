@@ -109,7 +109,7 @@ class NcfModel(Model):
         widths = settings.width * (
             ("gmf" in self.branches) + ("mlp" in self.branches) * 2 ** getattr(settings, "layers", 0)
         )
-        nodes, steps = size.users + size.items, settings.steps or 400 + 80 * size.pairs / settings.batch_size
+        nodes, steps = size.users + size.items, settings.steps or 400 + 25 * size.pairs / settings.batch_size
         training = steps * (0.002 + widths * 3e-9 * (settings.batch_size * (1 + settings.negatives) + nodes))
         ranking = (
             (size.users + 15 * min(size.users, 4000))

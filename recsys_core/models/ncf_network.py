@@ -1,3 +1,4 @@
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
@@ -19,48 +20,72 @@ Tables = dict[str, np.ndarray]
 _SGD_RATE = 0.3
 
 
-class _Branch(nn.Module):
+class _Branch(nn.Module, ABC):
     """Embeddings for the users and then the items, and the layers that turn a pair of them into a logit."""
 
-    def __init__(self, kind: str, data: Interactions, settings: Any) -> None:
+    def __init__(self, data: Interactions, embedding: int, widths: list[int]) -> None:
         super().__init__()
-        self.kind, self.n_users = kind, data.n_users
-        depth = settings.layers if kind == "mlp" else 0
-        widths = [settings.width * 2**level for level in range(depth, -1, -1)] if depth else []
-        embedding = widths[0] // 2 if depth else settings.width
+        self.n_users = data.n_users
         self.embeddings = nn.Parameter(0.1 * torch.randn(data.n_users + data.n_items, embedding))
-        widths = widths or [embedding * (2 if kind == "mlp" else 1)]
-        self.layers = nn.ModuleList(nn.Linear(*shape) for shape in pairwise([*widths, 1]))
-        if kind == "gmf":
-            nn.init.ones_(self.output.weight)
-        else:
-            for layer in self.layers.children():
-                nn.init.kaiming_normal_(layer.get_parameter("weight"))
+        self.layers: Any = nn.ModuleList(nn.Linear(*shape) for shape in pairwise([*widths, 1]))
 
     @property
     def output(self) -> Any:
         return self.layers[-1]
 
     def forward(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
-        if len(self.layers) > 1 and len(self.embeddings) < len(users):
-            # With fewer rows than samples, the first layer is cheaper on the rows.
+        # A product with a matrix of one column takes several times as long as one with a vector.
+        return self.features(users, items).mv(self.output.weight[0]) + self.output.bias
+
+    @abstractmethod
+    def features(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
+        """What the output layer reads."""
+
+    @abstractmethod
+    def tables(self) -> dict[str, torch.Tensor]:
+        """The parameters in the form that scoring uses."""
+
+
+class _Gmf(_Branch):
+    def __init__(self, data: Interactions, settings: Any) -> None:
+        super().__init__(data, settings.width, [settings.width])
+        nn.init.ones_(self.output.weight)
+
+    def features(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
+        return self.embeddings.index_select(0, users) * self.embeddings.index_select(0, items)
+
+    def tables(self) -> dict[str, torch.Tensor]:
+        users, items = self.embeddings.tensor_split([self.n_users])
+        return {"gmf_users": users * self.output.weight, "gmf_items": items, "bias": self.output.bias}
+
+
+class _Mlp(_Branch):
+    def __init__(self, data: Interactions, settings: Any) -> None:
+        widths = [settings.width * 2**level for level in range(settings.layers, -1, -1)]
+        widths = widths if settings.layers else [2 * settings.width]
+        super().__init__(data, widths[0] // 2, widths)
+        for layer in self.layers:
+            nn.init.kaiming_normal_(layer.weight)
+
+    def features(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
+        if len(self.layers) == 1:
+            return self._joined(users, items)
+        # With fewer rows than samples, the first layer is cheaper on the rows.
+        if len(self.embeddings) < len(users):
             tables = self.tables()
             hidden = tables["mlp_users"].index_select(0, users)
             hidden += tables["mlp_items"].index_select(0, items - self.n_users)
         else:
-            user, item = self.embeddings.index_select(0, users), self.embeddings.index_select(0, items)
-            hidden = user * item if self.kind == "gmf" else torch.cat([user, item], dim=1)
-            hidden = self.layers[0](hidden) if len(self.layers) > 1 else hidden
+            hidden = self.layers[0](self._joined(users, items))
         for layer in self.layers[1:-1]:
             hidden = layer(hidden.relu())
-        # A product with a matrix of one column takes several times as long as one with a vector.
-        return (hidden.relu() if len(self.layers) > 1 else hidden).mv(self.output.weight[0]) + self.output.bias
+        return hidden.relu()
+
+    def _joined(self, users: torch.Tensor, items: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self.embeddings.index_select(0, rows) for rows in (users, items)], dim=1)
 
     def tables(self) -> dict[str, torch.Tensor]:
-        users, items = self.embeddings[: self.n_users], self.embeddings[self.n_users :]
-        first: Any = self.layers[0]
-        if self.kind == "gmf":
-            return {"gmf_users": users * first.weight, "gmf_items": items, "bias": first.bias}
+        (users, items), first = self.embeddings.tensor_split([self.n_users]), self.layers[0]
         for_users, for_items = first.weight.chunk(2, dim=1)
         tables = {"mlp_users": users @ for_users.T + first.bias, "mlp_items": items @ for_items.T}
         for n, layer in enumerate(self.layers[1:]):
@@ -68,6 +93,7 @@ class _Branch(nn.Module):
         return tables
 
 
+@torch.no_grad()
 def _export(branches: list[_Branch]) -> Tables:
     vectors = torch.cat([branch.embeddings for branch in branches], dim=1)
     n_users = branches[0].n_users
@@ -109,7 +135,7 @@ def fit_network(
     rng = context.rng()
     taken: dict[str, int] = {}
     with seeded(rng):
-        branches = [_Branch(kind, data, settings).to(device()) for kind in kinds]
+        branches = [(_Gmf if kind == "gmf" else _Mlp)(data, settings).to(device()) for kind in kinds]
 
     def fit(trained: list[_Branch], phase: str, optimiser: Any) -> None:
         parameters = [parameter for branch in trained for parameter in branch.parameters()]
@@ -128,8 +154,8 @@ def fit_network(
         return adam(parameters, settings.learning_rate)
 
     if len(branches) > 1 and settings.pretrain:
-        for branch in branches:
-            fit([branch], f"{branch.kind}_steps", with_adam)
+        for kind, branch in zip(kinds, branches, strict=True):
+            fit([branch], f"{kind}_steps", with_adam)
             # The joined network starts as the mean of the two.
             for parameter in branch.output.parameters():
                 parameter.data /= 2

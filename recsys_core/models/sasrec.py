@@ -65,7 +65,7 @@ class SasRec(EncoderModel):
         compared = compared_items(settings.negatives, size.items, _TOKENS_PER_STEP)
         step = 0.03 * self.encoder_passes() + _TOKENS_PER_STEP * compared * settings.width * 8e-11
         epoch = min(size.pairs, size.users * settings.length) / _TOKENS_PER_STEP
-        return vector_cost(size, settings.width, step * (settings.steps or 65 * epoch), 6, 2)
+        return vector_cost(size, settings.width, step * (settings.steps or 250 + 23 * epoch), 6, 2)
 
     def encoder_passes(self) -> float:
         return 1

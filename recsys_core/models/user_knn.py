@@ -76,7 +76,7 @@ class UserKnn(Model):
     def cost(self, size: Size) -> Cost:
         links = size.users * (self.settings.neighbours or _usual_neighbours(size.users))
         return Cost(
-            0.05 + 6e-9 * size.user_meetings + 4e-9 * links * size.pairs / size.users,
+            0.05 + 1e-8 * size.user_meetings + 4e-9 * links * size.pairs / size.users,
             20 * links + 40 * size.pairs,
         )
 

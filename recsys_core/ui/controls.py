@@ -102,7 +102,8 @@ def like_with_like(runs: list[Run], baselines: bool = True) -> list[Run]:
         options = {"Training and validation": True, "Training alone": False}
         refit = options[st.selectbox("Runs fitted on", options, key="fitted_on", width=220, **KEPT)]
     if baselines and not refit:
-        live.expect(supervisor().ensure_baselines(session.selection().dataset, refit))
+        chosen = session.selection()
+        live.expect(supervisor().ensure_baselines(chosen.dataset, chosen.all_runs, refit))
     return [run for run in runs if run.refit == refit]
 
 

@@ -17,6 +17,7 @@ from recsys_core.ui.elements import caption, chart, download_csv, finding, plain
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
 from recsys_core.workspace.dataset_store import DEMO
+from recsys_core.workspace.removal import dataset_loss
 
 
 def counts(dataset: Dataset) -> None:
@@ -115,7 +116,7 @@ def record(dataset: Dataset) -> None:
             download_csv(lambda part=part: dataset.part_table(part), f"{dataset.name} {name}", name, type="secondary")  # type: ignore[misc]
     caption("To train another system on this very split, use tailscope export, which writes the ids untouched.")
     with st.popover("Delete this dataset", icon=":material/delete:"):
-        finding(supervisor().workspace.dataset_loss(dataset.name))
+        finding(dataset_loss(supervisor().workspace, dataset.name))
         st.button("Delete", type="primary", key=f"delete:{dataset.name}", on_click=_delete, args=(dataset.name,))
 
 

@@ -13,6 +13,7 @@ from recsys_core.ui.elements import caption, chart, download, download_csv, find
 from recsys_core.ui.hosting import supervisor
 from recsys_core.workspace import findings
 from recsys_core.workspace.exporting import pack_run
+from recsys_core.workspace.removal import run_loss
 from recsys_core.workspace.run import Run
 
 
@@ -103,7 +104,7 @@ def _delete_button(dataset: str, id: str, label: str, disabled: bool = False) ->
         "Delete", icon=":material/delete:", disabled=disabled, key=f"delete:{id}", on_change="rerun"
     ) as box:
         if box.open:
-            finding(supervisor().workspace.run_loss(id))
+            finding(run_loss(supervisor().workspace, id))
             st.button("Delete run", type="primary", key=f"sure:{id}", on_click=_delete, args=(dataset, id, label))
 
 

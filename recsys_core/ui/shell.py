@@ -59,8 +59,8 @@ def _choose() -> session.Selection:
     name = st.selectbox("Dataset", names, key="dataset", bind="query-params", on_change=session.forget_selections)
     with st.spinner("Opening the dataset"):
         dataset = workspace.dataset(name)
-    live.expect(supervisor().ensure_baselines(dataset))
     runs, damaged = workspace.runs_and_problems(name)
+    live.expect(supervisor().ensure_baselines(dataset, runs))
     runs.sort(key=lambda run: not run.is_baseline)
     if damaged:
         session.link("models", f"{count(len(damaged), 'run')} cannot be opened", ":material/error:", tab="Runs")

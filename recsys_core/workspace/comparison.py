@@ -175,7 +175,9 @@ class Comparison:
 
     def _exposure(self, run: Run) -> dict[str, Estimate]:
         def compute() -> dict[str, Estimate]:
-            return exposure.exposure_metrics(self.dataset, run.evaluated_lists(self.k), run.places(self.k), self.tail_edge)
+            return exposure.exposure_metrics(
+                self.dataset, run.evaluated_lists(self.k), run.places(self.k), self.tail_edge
+            )
 
         return run.remember(("exposure", self.k, self.tail_edge), compute)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.describing import describe_items
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.metrics import check_k
@@ -111,6 +112,12 @@ class Run(StoredRun):
         found = ranker.lists(FunctionScorer(lambda _: model.score_query(query)), np.zeros(1), k)
         places = slice(found.own[0])
         return describe_items(self.dataset, found.items[0, places]).assign(score=found.scores[0, places])
+
+
+def missing_baselines(dataset: Dataset, runs: list[Run], refit: bool) -> list[str]:
+    wanted = {"popularity": True, "trending": dataset.has_times, "buy-again": dataset.info.recipe.repeats}
+    present = {run.info.model for run in runs if run.is_baseline and run.refit == refit}
+    return [name for name, applies in wanted.items() if applies and name not in present]
 
 
 def runs_in(dataset_folder: Path) -> tuple[list[Run], dict[str, str]]:

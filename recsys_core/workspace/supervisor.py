@@ -19,7 +19,7 @@ from recsys_core.workspace import tasks
 from recsys_core.workspace.dataset_store import DEMO
 from recsys_core.workspace.jobs import Job, Lane, Priority, Queue
 from recsys_core.workspace.questions import QUESTIONS
-from recsys_core.workspace.run import Run
+from recsys_core.workspace.run import Run, missing_baselines
 from recsys_core.workspace.run_files import Tuning
 from recsys_core.workspace.workspace import Workspace
 
@@ -74,7 +74,7 @@ class Supervisor:
         dataset = self.workspace.dataset(DEMO)
         if marker.exists():
             return
-        self.ensure_baselines(dataset)
+        self.ensure_baselines(dataset, self.workspace.runs(dataset))
         jobs = [
             self.queue.submit(tasks.training_job(DEMO, name, name, {}, priority=Priority.BACKGROUND))
             for name in DEMO_MODELS
@@ -82,12 +82,11 @@ class Supervisor:
         self.queue.submit(tasks.WARM_UP.model_copy(update={"after": jobs[-1].id}))
         marker.touch()
 
-    def ensure_baselines(self, dataset: Dataset, refit: bool = True) -> list[Job]:
+    def ensure_baselines(self, dataset: Dataset, runs: list[Run], refit: bool = True) -> list[Job]:
         settings = {} if refit else {"refit": False}
-        missing = self.workspace.missing_baselines(dataset, refit)
         return [
             self.queue.submit(tasks.training_job(dataset.name, name, name, settings, priority=Priority.BASELINE))
-            for name in missing
+            for name in missing_baselines(dataset, runs, refit)
         ]
 
     def train(
@@ -136,9 +135,6 @@ class Supervisor:
             return self._ask(question, None, subject.name, arguments)
         asking = partial(self._ask, question, subject.id, subject.info.dataset, arguments)
         return subject.remember((question, json.dumps(arguments)), asking)
-
-    def explain(self, run: Run, user: str, item: str) -> Any:
-        return self.ask(run, "explain", user=user, item=item)
 
     def _ask(self, question: str, *details: Any) -> Any:
         with self._asking:

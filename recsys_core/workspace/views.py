@@ -70,9 +70,7 @@ def example_users(runs: list[Run], start: str, k: int, tail_edge: int) -> np.nda
 
 def receivers(run: Run, item: int, k: int) -> pd.DataFrame:
     """The users whose top `k` holds the item, with its `rank`. Those for whom it was a `hit` come first."""
-    users, places = np.nonzero(
-        run.remember(("all lists", k), lambda: run.read_lists("items", k=k), large=True) == item
-    )
+    users, places = np.nonzero(run.remember(("all lists", k), lambda: run.read_lists("items", k=k), large=True) == item)
     hits = holds(run.dataset.test.targets, users, np.full(len(users), item))
     table = pd.DataFrame({"user": run.dataset.users["id"].array[users], "rank": places + 1, "hit": hits})
     return table.sort_values(["hit", "rank"], ascending=[False, True], kind="stable")

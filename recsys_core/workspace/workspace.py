@@ -8,10 +8,9 @@ from typing import IO, TYPE_CHECKING, Any
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.errors import TailscopeError
 from recsys_core.progress import Progress, silent
-from recsys_core.text import count, listed
 from recsys_core.workspace import run_files
 from recsys_core.workspace.dataset_store import DEMO, DatasetStore, scratch_folder, tidy_name
-from recsys_core.workspace.run import Run, runs_in
+from recsys_core.workspace.run import Run, missing_baselines, runs_in
 from recsys_core.workspace.run_files import RunInfo, Tuning
 from recsys_core.workspace.storage import discard, staging, write_record
 
@@ -141,15 +140,9 @@ class Workspace(DatasetStore):
         with staging(self.home) as draft:
             return self._publish(rerank_run(parent, info, draft, progress), draft)
 
-    def missing_baselines(self, dataset: "str | Dataset", refit: bool = True) -> list[str]:
-        data = self.dataset(dataset)
-        wanted = {"popularity": True, "trending": data.has_times, "buy-again": data.info.recipe.repeats}
-        present = {run.info.model for run in self.runs(data) if run.is_baseline and run.refit == refit}
-        return [name for name, applies in wanted.items() if applies and name not in present]
-
     def baselines(self, dataset: "str | Dataset", refit: bool = True) -> list[Run]:
         """Popularity, with trending and buy-again where they apply. Trains those that are missing."""
-        for name in self.missing_baselines(dataset, refit):
+        for name in missing_baselines(self.dataset(dataset), self.runs(dataset), refit):
             self.train(dataset, name, refit=refit)
         return [run for run in self.runs(dataset) if run.is_baseline and run.refit == refit]
 
@@ -215,26 +208,6 @@ class Workspace(DatasetStore):
             run.info.label = label
             write_record(run.folder / run_files.INFO_FILE, run.info)
         return run
-
-    def dataset_loss(self, name: str) -> str:
-        """What `remove_dataset` would take with it, for a confirmation."""
-        runs, again = count(sum(map(len, self.runs_and_problems(name))), "run"), " The demo itself comes back."
-        return f"This deletes {name} with its {runs} and their maps, and cannot be undone.{again * (name == DEMO)}"
-
-    def run_loss(self, reference: str) -> str:
-        """The same for `remove_run`."""
-        from recsys_core.workspace.studies import studies_using
-
-        folder = self.run_folder(reference)
-        runs, problems = runs_in(folder.parents[1])
-        if folder.name in problems:
-            return f"This deletes the run {folder.name}, which cannot be opened, and cannot be undone."
-        run, children = Run(folder), [other.label for other in runs if other.info.parent == folder.name]
-        sentences = [f"This deletes {run.label} with its lists and maps, and cannot be undone."]
-        sentences += [f"Runs made from it stay: {listed(children, most=5)}."] * bool(children)
-        if studies := studies_using(self, run):
-            sentences.append(f"These studies will have to train it again: {listed(studies, most=5)}.")
-        return " ".join(sentences)
 
     def remove_run(self, reference: str) -> None:
         discard(self.home, self.run_folder(reference))

@@ -38,7 +38,7 @@ def add_noise(vectors: "Tensor", draw: Draw) -> "Tensor":
     pool = beside(vectors, draw.rng.random((_DIRECTIONS, vectors.shape[1]), dtype=np.float32))
     pool *= draw.strength / pool.norm(dim=1, keepdim=True)
     noise = pool.index_select(0, beside(vectors, draw.rng.integers(_DIRECTIONS, size=len(vectors))))
-    return vectors + noise.copysign_(vectors.detach())
+    return noise.copysign_(vectors.detach()).add_(vectors)
 
 
 def move_to_centroids(vectors: "Tensor", draw: Draw) -> "Tensor":
