@@ -7,9 +7,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pandas as pd
+
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.workspace.workspace import Workspace
 
+CML_PROTOCOL = "citeulike-t, as in the CML paper"
 _FILES = {
     "gowalla": {"log": "train.txt", "test": "test.txt"},
     "amazon-beauty": {"log": "Beauty.txt", "items": "items.csv"},
@@ -32,7 +35,18 @@ def add_dataset(workspace: Workspace, folder: Path, source: str, name: str = "")
     if source == "ml-100k":
         return _add_movielens(workspace, name)
     files: dict[str, Any] = {role: folder / source / file for role, file in _FILES[source].items()}
+    if name == CML_PROTOCOL:
+        files |= _only_training_small_users(add_dataset(workspace, folder, source))
     return workspace.add(name, **files, **_SPLITS.get(name, {}))
+
+
+def _only_training_small_users(dataset: Dataset) -> dict[str, pd.DataFrame]:
+    """The dataset's own parts, except that users with fewer than five items only train."""
+    train, validation, test = dataset.parts().values()
+    sizes = pd.concat([train, validation, test])["user"].value_counts()
+    small = [part["user"].map(sizes) < 5 for part in (validation, test)]
+    log = pd.concat([train, validation[small[0]], test[small[1]]], ignore_index=True)
+    return {"log": log, "validation": validation[~small[0]], "test": test[~small[1]]}
 
 
 def _add_movielens(workspace: Workspace, name: str) -> Dataset:

@@ -11,7 +11,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from benchmarks.datasets import add_dataset
+from benchmarks.datasets import CML_PROTOCOL, add_dataset
 from recsys_core.workspace.workspace import Workspace
 
 PUBLISHED_K = {"gowalla": 20, "amazon-beauty": 10, "citeulike-t": 50}
@@ -29,6 +29,7 @@ ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
         _CML | {"width": 256, "margin": 1.5, "learning_rate": 0.04, "features": 10, "steps": 540},
     ),
 }
+ROWS |= {f"{row}-protocol": (CML_PROTOCOL, *ROWS[row][1:]) for row in ("cml", "cml-tags")}
 
 
 def main() -> None:
@@ -38,7 +39,8 @@ def main() -> None:
     parser.add_argument("--choose-steps", action="store_true")
     arguments, workspace = parser.parse_args(), Workspace()
     for name, model, settings in map(ROWS.__getitem__, arguments.rows):
-        dataset, k = add_dataset(workspace, arguments.folder, name), PUBLISHED_K[name]
+        source = name.partition(",")[0]
+        dataset, k = add_dataset(workspace, arguments.folder, source, name), PUBLISHED_K[source]
         settings = settings | {"steps": None} if arguments.choose_steps else settings
         run = workspace.train(dataset, model, **settings)
         result = run.evaluate(k)

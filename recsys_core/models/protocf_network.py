@@ -140,9 +140,9 @@ class Networks(Loadable):
         # A user's other items are no negatives.
         others = by_item.T.tocsr()[users[askers]].astype(bool).toarray()
         others[np.arange(len(answers)), answers] = False
-        loss = functional.cross_entropy(
-            logits.masked_fill(beside(logits, others), -1e4), beside(logits, answers).long()
-        )
+        # Torch's own cross-entropy does not repeat on a GPU.
+        chances = logits.masked_fill(beside(logits, others), -1e4).log_softmax(dim=1)
+        loss = -chances.gather(1, beside(logits, answers[:, None]).long()).mean()
         if settings.distillation and settings.groups:
             loss = loss + settings.distillation * distillation_loss(
                 teacher[beside(teacher, items)], _unit(made.from_groups)

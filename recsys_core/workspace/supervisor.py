@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ class Supervisor:
         self.workspace, self.queue = workspace, Queue(workspace.home)
         self._workers: dict[Lane, subprocess.Popen[str]] = {}
         self._starting, self._asking, self._stopped = threading.Lock(), threading.Lock(), threading.Event()
+        self._about_dataset = lru_cache(maxsize=32)(self._ask_about_dataset)
 
     def start(self) -> None:
         threading.Thread(target=self._watch, daemon=True).start()
@@ -130,11 +131,15 @@ class Supervisor:
                 self.queue.cancel(job.id)
 
     def ask(self, subject: Run | Dataset, question: str, **arguments: Any) -> Any:
-        """One of the scorer's `QUESTIONS`. A run's answers are remembered."""
+        """One of the scorer's `QUESTIONS`. Answers are remembered."""
         if isinstance(subject, Dataset):
-            return self._ask(question, None, subject.name, arguments)
+            return self._about_dataset(subject.name, subject.info.digest, question, **arguments)
         asking = partial(self._ask, question, subject.id, subject.info.dataset, arguments)
         return subject.remember((question, json.dumps(arguments)), asking)
+
+    def _ask_about_dataset(self, name: str, digest: str, question: str, /, **arguments: Any) -> Any:
+        """The digest tells it from an earlier dataset of that name."""
+        return self._ask(question, None, name, arguments)
 
     def _ask(self, question: str, *details: Any) -> Any:
         with self._asking:
