@@ -34,7 +34,7 @@ _RUNS: list[tuple[str, dict[str, Any]]] = [
     *(("ials", {"width": width, "epochs": 3}) for width in (8, 16, 32)),
 ]
 _CONTROLS = {
-    ("Data", "Shape"): ("one chart", "How many", 2),
+    ("Data", "Shape"): ("one chart", "How many", 6),
     ("Compare", "By popularity"): ("two charts", "List length K", 21),
     ("Compare", "Leaderboard"): ("one chart", "List length K", 31),
     ("Compare", "Differences"): ("one chart", "List length K", 41),
@@ -45,6 +45,7 @@ _CONTROLS = {
 # From the user's click or key until the script has rerun, its charts are drawn and the next frame is painted.
 _STOPWATCH = f"""() => {{ window.redraw = new Promise(done => {{
     let started, ran = false;
+    setTimeout(() => ran || done(NaN), 5000);
     for (const kind of ['click', 'keydown'])
         addEventListener(kind, event => started ??= event.timeStamp, {{capture: true, once: true}});
     const app = document.querySelector('[data-testid=stApp]');
@@ -87,9 +88,11 @@ class Redraws:
         settle(self.page, 150)
         self.page.evaluate(_STOPWATCH)
         act()
-        # A running job's own redraw can end before the click, which leaves no time.
+        # A job's own redraw can end before the click, and the shortest reruns never show as running.
         if np.isfinite(seconds := self.page.evaluate("window.redraw") / 1000):
             self.timings.setdefault((kind, name), []).append(seconds)
+        else:
+            print(f"  not timed: {name}")
 
     def type_in(self, kind: str, label: str, value: object) -> None:
         field = self.page.get_by_label(label, exact=True).and_(self.page.locator("input"))

@@ -19,7 +19,8 @@ def long_tail(curve: pd.DataFrame, buckets: pd.DataFrame, logarithmic: bool = Fa
         text=texts(curve["title"]),
         customdata=curve["item"].tolist(),
         mode="lines+markers",
-        marker={"size": 5, "opacity": 0},
+        # A line without markers cannot be clicked. They need not be drawn, which would take the browser long.
+        marker={"size": 5, "opacity": 0, "maxdisplayed": 1},
         line={"color": ACCENT, "width": 2},
         fill="tozeroy",
         fillcolor="rgba(0, 114, 178, 0.15)",
