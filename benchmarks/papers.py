@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks.datasets import CML_PROTOCOL, add_dataset
 from recsys_core.workspace.workspace import Workspace
 
-PUBLISHED_K = {"gowalla": 20, "amazon-beauty": 10, "citeulike-t": 50}
+PUBLISHED_K = {"gowalla": 20, "amazon-beauty": 10, "citeulike-t": 50, "ml-100k": 20}
 _CML = {"refit": False, "margin": 1.4, "covariance": 0}
 _XSIMGCL = {"batch_size": 131_072, "learning_rate": 0.05, "temperature": 0.2, "ssl_weight": 0.04, "l2": 1.5e-4}
 ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
@@ -30,6 +30,7 @@ ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
 }
 ROWS |= {f"{row}-protocol": (CML_PROTOCOL, *ROWS[row][1:]) for row in ("cml", "cml-tags")}
+ROWS |= {f"ml-{model}": ("ml-100k", model, {}) for model in ("ials", "ease", "bpr", "mult-vae", "neumf", "lightgcn")}
 
 
 def main() -> None:
@@ -41,11 +42,11 @@ def main() -> None:
     for name, model, settings in map(ROWS.__getitem__, arguments.rows):
         source = name.partition(",")[0]
         dataset, k = add_dataset(workspace, arguments.folder, source, name), PUBLISHED_K[source]
-        settings = settings | {"steps": None} if arguments.choose_steps else settings
+        settings = settings | {"steps": None} if arguments.choose_steps and "steps" in settings else settings
         run = workspace.train(dataset, model, **settings)
         result = run.evaluate(k)
         figures = f"Recall@{k} {result['recall']:.4f}, NDCG@{k} {result['ndcg']:.4f}"
-        cost = f"{run.info.settings['steps']} steps, {run.info.seconds:.0f} s"
+        cost = f"{run.info.settings.get('steps', 'no')} steps, {run.info.seconds:.0f} s"
         print(f"{name}, {run.label}: {figures} ({cost}; validation {run.info.validation_ndcg})", flush=True)
 
 

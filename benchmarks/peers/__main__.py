@@ -56,7 +56,9 @@ def cells(result: Result) -> str:
 
 
 def row(job: str, peer: str, theirs: Result, ours: Result) -> str:
-    return f"| {job} | {peer} | {cells(theirs)} | {cells(ours)} | {theirs['seconds'] / ours['seconds']:.1f}x |"
+    is_behind = round(ours.get("ndcg", 1), 4) < round(theirs.get("ndcg", 0), 4)
+    ratio = f"{theirs['seconds'] / ours['seconds']:.1f}x{' †' * is_behind}"
+    return f"| {job} | {peer} | {cells(theirs)} | {cells(ours)} | {ratio} |"
 
 
 def model_rows(dataset: Dataset, model: str) -> Iterator[str]:

@@ -8,7 +8,7 @@ import platform
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 # Where the system has huge pages, they spare each step of a large model half its time in page faults.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
-# Torch refuses repeatable products on a GPU without this.
+# Products on a GPU repeat only with this.
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
 # Every step frees and allocates the same tensors. Glibc would hand them back to the system, which zeroes them anew.
 if platform.libc_ver()[0] == "glibc":

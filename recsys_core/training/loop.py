@@ -36,14 +36,14 @@ def seeded(rng: np.random.Generator) -> Iterator[None]:
 @contextmanager
 def _in_fixed_order() -> Iterator[None]:
     """A GPU otherwise adds gradients in whatever order its threads finish, and no two fits agree."""
-    before = torch.are_deterministic_algorithms_enabled()
-    if device().type == "cuda":
-        torch.use_deterministic_algorithms(True)
+    asks = device().type == "cuda" and not torch.are_deterministic_algorithms_enabled()
+    if asks:
+        torch.use_deterministic_algorithms(True, warn_only=True)
     try:
         yield
     finally:
-        if device().type == "cuda":
-            torch.use_deterministic_algorithms(before)
+        if asks:
+            torch.use_deterministic_algorithms(False)
 
 
 def adam(parameters: Iterable[torch.Tensor], learning_rate: float) -> torch.optim.Optimizer:
