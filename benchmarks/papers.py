@@ -30,7 +30,8 @@ ROWS: dict[str, tuple[str, str, dict[str, Any]]] = {
     ),
 }
 ROWS |= {f"{row}-protocol": (CML_PROTOCOL, *ROWS[row][1:]) for row in ("cml", "cml-tags")}
-ROWS |= {f"ml-{model}": ("ml-100k", model, {}) for model in ("ials", "ease", "bpr", "mult-vae", "neumf", "lightgcn")}
+ROWS |= {f"ml-{model}": ("ml-100k", model, {}) for model in ("ease", "bpr", "mult-vae", "neumf", "lightgcn")}
+ROWS["ml-ials"] = ("ml-100k", "ials", {"epochs": 5, "alpha": 3, "l2": 30})
 
 
 def main() -> None:

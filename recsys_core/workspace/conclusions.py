@@ -10,7 +10,7 @@ _NEARLY = 0.95
 
 
 def _change(new: float, old: float) -> str:
-    return f"{new / old - 1:+.1%}" if old > 0 else "+0%" if new == old else "up from 0"
+    return f"{new / old - 1:+z.1%}" if old > 0 else "+0%" if new == old else "up from 0"
 
 
 def cold_start(table: pd.DataFrame, noun: str) -> str:
