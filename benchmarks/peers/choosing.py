@@ -22,10 +22,12 @@ def chosen() -> dict[str, dict[str, Any]]:
 
 
 def choose(dataset: Dataset, model: str, peers: list[str], side: str) -> None:
+    def entries(library: str) -> dict[str, Any]:
+        return _GRIDS[model][library] | _GRIDS[model][library].get(dataset.name, {})
+
     def search(library: str, goals: list[float | None]) -> list[dict[str, Any]]:
-        entries = _GRIDS[model][library]
-        grid = {name: values for name, values in entries.items() if isinstance(values, list)}
-        return take_turn(dataset, library, model, grid=grid | entries.get(dataset.name, {}), goals=goals)[0]
+        grid = {name: values for name, values in entries(library).items() if isinstance(values, list)}
+        return take_turn(dataset, library, model, grid=grid, goals=goals)[0]
 
     rows = [f"{dataset.name} {model} {peer}" for peer in peers]
     if side == "peer":
@@ -33,7 +35,7 @@ def choose(dataset: Dataset, model: str, peers: list[str], side: str) -> None:
     else:
         goals = [chosen()[row]["peer"]["validation"] for row in rows]
         found = search(
-            OURS, [goal + (_GRIDS[model][OURS].get("margin", _MARGIN) * goal if goal > 0 else 0) for goal in goals]
+            OURS, [goal + (entries(OURS).get("margin", _MARGIN) * goal if goal > 0 else 0) for goal in goals]
         )
     with FileLock(_FILE.with_suffix(".lock")):
         table = chosen()
