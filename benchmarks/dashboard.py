@@ -128,11 +128,14 @@ def redraws(page: Page, home: Path, dataset: str, turns: int = 3) -> None:
     runs = workspace.baselines(dataset)
     runs += [workspace.train(dataset, name, **settings) for name, settings in _RUNS]
     for run in runs:
+        # What the dashboard queues after each run.
         run.within_ranks(default_buckets(run.dataset))
+        run.store_exposure()
     with server(home) as (address, _):
         page.goto(f"{address}/?{urlencode({'dataset': dataset})}")
         clock.walk(0)
         clock.report("The first visit")
+        print(f"Waiting for {len(queue.ready())} jobs that the pages queued", flush=True)
         while queue.ready():
             page.wait_for_timeout(500)
         for turn in range(1, turns + 1):

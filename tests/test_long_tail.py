@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from recsys_core import Context, TailscopeError, TradeOff, Workspace
+from recsys_core.evaluation.metrics import per_owner
 from recsys_core.evaluation.tradeoff import (
     OVERALL_RECALL,
     TAIL_RECALL,
@@ -14,6 +15,7 @@ from recsys_core.evaluation.tradeoff import (
 from recsys_core.models.protocf_network import Networks, distillation_loss, draw_users
 from recsys_core.registry import MODELS
 from recsys_core.workspace.exporting import pack_run
+from recsys_core.workspace.tradeoff import traced
 from tests.logs import frame, planted_items, planted_log, taste_of
 from tests.test_models import dense_scores, random_data
 
@@ -159,3 +161,16 @@ def test_the_command_line_reranks(cli, planted):
         == "ease + penalty 0.1"
     )
     assert "only a protocf run has a blend" in cli("rerank", parent, "--blend", 0.5, status=2)
+
+
+def test_a_large_trade_off_rests_on_a_sample_and_reports_progress(planted, workspace, monkeypatch):
+    monkeypatch.setattr("recsys_core.workspace.reranking.TRACED_USERS", 50)
+    run, shares = workspace.train(planted, "ials"), []
+    traced(run, lambda update: shares.append(update.share))
+    trade, stage = TradeOff([run]), run.dataset.test
+    kept = np.isin(stage.target_users, trade.stage.evaluated_users)
+    assert len(trade.stage.evaluated_users) == 50 < len(stage.evaluated_users)
+    by_hand = np.nanmean(per_owner("recall", stage.target_users[kept], run.ranks[kept], 50))
+    assert trade.starts["ials"]["overall"] == pytest.approx(by_hand)
+    assert "fixed sample" in trade.sentence(trade.within(0.5).iloc[0])
+    assert max(shares) >= 0.5

@@ -8,6 +8,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from recsys_core import Interactions, TailscopeError
 from recsys_core.models.terms import words
 from recsys_core.registry import MODELS
+from recsys_core.training.context import Context
 from tests.logs import frame, planted_items, planted_log, taste_of
 from tests.test_models import dense_scores
 
@@ -116,3 +117,14 @@ def test_occlusion_is_the_effect_of_leaving_an_item_out(planted):
     scores[:, own] = -torch.inf
     whole, without = scores.log_softmax(dim=1)[:, item].tolist()
     assert model.occlusions(0, item)[0] == pytest.approx(whole - without, abs=1e-4)
+
+
+def test_item2vec_keeps_the_recent_past_that_validation_likes(planted):
+    def validate(model):
+        return -abs(model.settings.recent - 6)
+
+    history = planted.validation.history
+    chosen = MODELS["item2vec"](epochs=1).fit(history, Context(validate=validate))
+    given = MODELS["item2vec"](epochs=1, recent=6).fit(history)
+    assert chosen.settings.recent == 6
+    np.testing.assert_array_equal(chosen.user_vectors, given.user_vectors)

@@ -176,3 +176,18 @@ def test_an_edited_class_is_not_mistaken_for_its_old_run(planted, workspace):
     second = workspace.train(planted, Mine())
     assert (first.label, second.label) == ("Mine", "Mine #2")
     assert first.evaluate()["recall"] > second.evaluate()["recall"]
+
+
+def test_stored_exposure_serves_the_default_view_alone(planted, workspace):
+    run = workspace.train(planted, "item-knn")
+    before = [run.evaluate(k) for k in (20, 5)]
+    run.store_exposure()
+    assert [run.evaluate(k) for k in (20, 5)] == before
+    assert [run.exposure(k).places.sum() / len(planted.test.evaluated_users) for k in (20, 5)] == [20, 5]
+
+
+@pytest.mark.parametrize("rows", [[], [200, 3], list(range(0, 240, 2))])
+def test_any_rows_of_the_lists_can_be_read(trained, rows):
+    run, rows = trained.run("planted/ease"), np.array(rows, dtype=int)
+    np.testing.assert_array_equal(run.read_lists("items", rows, 7), run.read_lists("items")[rows, :7])
+    np.testing.assert_array_equal(run.read_lists("own", rows), run.read_lists("own")[rows])

@@ -21,6 +21,12 @@ def pair_sums(user: np.ndarray, item: np.ndarray, values: np.ndarray, shape: tup
     return matrix
 
 
+def with_entries(matrix: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
+    """`kept` has a flag for each stored entry."""
+    starts = np.append(np.int32(0), np.cumsum(kept, dtype=np.int32))[matrix.indptr]
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)
+
+
 def with_data(matrix: sparse.csr_array, data: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
 

@@ -1,6 +1,7 @@
 """What the lists hold, whether or not it is right: coverage, Gini, novelty, tail share, diversity, calibration."""
 
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -28,6 +29,12 @@ EXPOSURE_MEANINGS = {
 _MOST_LISTS = 50_000
 _MOST_USERS = 5_000
 _MOST_PRODUCTS = 2e7
+
+
+class Exposure(NamedTuple):
+    places: np.ndarray
+    """For each item, how many test users' lists hold it."""
+    metrics: dict[str, Estimate]
 
 
 def exposure_counts(lists: np.ndarray, n_items: int) -> np.ndarray:

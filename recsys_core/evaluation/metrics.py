@@ -86,7 +86,7 @@ class Targets:
         elif metric == "precision":
             possible = k * (self.sizes > 0)
         else:
-            possible = self.sizes.clip(max={"mrr": 1, "hit_rate": 1, "map": k}.get(metric))
+            possible = self.sizes if metric == "recall" else self.sizes.clip(max=k if metric == "map" else 1)
         return np.where(possible > 0, possible, np.nan)
 
 

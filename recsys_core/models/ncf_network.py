@@ -135,7 +135,7 @@ def fit_network(
     rng = context.rng()
     taken: dict[str, int] = {}
     with seeded(rng):
-        branches = [(_Gmf if kind == "gmf" else _Mlp)(data, settings).to(device()) for kind in kinds]
+        branches: list[_Branch] = [(_Gmf if kind == "gmf" else _Mlp)(data, settings).to(device()) for kind in kinds]
 
     def fit(trained: list[_Branch], phase: str, optimiser: Any) -> None:
         parameters = [parameter for branch in trained for parameter in branch.parameters()]

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from recsys_core.datasets.dataset import Stage
 from recsys_core.parallel import blocks, serial_blas, spread
+from recsys_core.progress import Progress, Update, silent
 from recsys_core.ranking.scorers import block_height
 from recsys_core.ranking.top_k import Ranker, Scorer, Tile
 
@@ -57,6 +58,7 @@ def lists_under_penalties(
     users: np.ndarray,
     k: int,
     popularity: np.ndarray | None = None,
+    progress: Progress = silent,
 ) -> np.ndarray:
     """Penalties x users x k items. Each score is computed once, however many penalties there are."""
     ranker, lists = Ranker.for_stage(stage), np.empty((len(penalties), len(users), k), dtype=np.int32)
@@ -64,6 +66,7 @@ def lists_under_penalties(
     offsets = [popularity_offsets(popularity, penalty) for penalty in penalties]
 
     def work(block: slice) -> None:
+        progress(Update("Ranking", block.start / len(users)))
         rows = users[block].astype(np.int32)
         scores = _Replay([(first_item, tile.copy()) for first_item, tile in scorer.tiles(rows)])
         for n, moved in enumerate(offsets):

@@ -169,23 +169,20 @@ class Comparison:
 
     def beyond_accuracy(self) -> pd.DataFrame:
         """`run`, `measure`, `value`, `low` and `high`."""
-        measured = zip(self.runs, spread(self._exposure, self.runs), strict=True)
-        rows = [(run.label, name, *estimate) for run, estimates in measured for name, estimate in estimates.items()]
+        rows = [
+            (label, name, *value) for label, found in self._exposures.items() for name, value in found.metrics.items()
+        ]
         return pd.DataFrame(rows, columns=["run", "measure", "value", "low", "high"])
 
-    def _exposure(self, run: Run) -> dict[str, Estimate]:
-        def compute() -> dict[str, Estimate]:
-            return exposure.exposure_metrics(
-                self.dataset, run.evaluated_lists(self.k), run.places(self.k), self.tail_edge
-            )
-
-        return run.remember(("exposure", self.k, self.tail_edge), compute)
+    @cached_property
+    def _exposures(self) -> dict[str, exposure.Exposure]:
+        return dict(spread(lambda run: (run.label, run.exposure(self.k, self.tail_edge)), self.runs))
 
     def places_by_bucket(self, buckets: Buckets) -> pd.DataFrame:
         """The share of each bucket in the test items, and then in each run's list places."""
         bucket_of = buckets.of(self.stage.popularity)
         places = {"(test items)": exposure.exposure_counts(self.stage.targets.indices, len(bucket_of))}
-        places |= {run.label: run.places(self.k) for run in self.runs}
+        places |= {label: found.places for label, found in self._exposures.items()}
         shares = {
             label: np.bincount(bucket_of, counts, len(buckets.labels)) / max(counts.sum(), 1)
             for label, counts in places.items()

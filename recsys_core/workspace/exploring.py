@@ -5,6 +5,7 @@ import pandas as pd
 
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.buckets import TAIL_EDGE
+from recsys_core.evaluation.exposure import exposure_counts
 from recsys_core.evaluation.intervals import mean_interval
 from recsys_core.practice.exploration import ROUNDS, SLOTS, policies, simulate
 from recsys_core.workspace.run import Run
@@ -20,7 +21,7 @@ def explore(run: Run, random_slots: int = 1, boldness: float = 0.05, tail_edge: 
     if not 0 <= random_slots <= SLOTS or not 0 <= boldness <= 10:
         raise TailscopeError(f"There can be 0 to {SLOTS} random slots, and a boldness of 0 to 10.")
     stage, earlier, n_items = run.dataset.test, run.dataset.validation, len(run.dataset.items)
-    listed = run.places(SLOTS)
+    listed = exposure_counts(run.evaluated_lists(SLOTS), n_items)
     known = np.argsort(-listed, kind="stable")[: min(CANDIDATES, np.count_nonzero(listed))]
     if not len(known):
         raise TailscopeError("No user has both a history and a test item, so there is no truth to simulate.")

@@ -3,13 +3,17 @@
 import shutil
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from recsys_core.datasets.dataset import Stage
+from recsys_core.datasets.dataset import Dataset, Stage
+from recsys_core.datasets.interactions import with_entries
 from recsys_core.errors import TailscopeError
 from recsys_core.evaluation.exposure import evenly_spaced, exposure_counts
 from recsys_core.evaluation.metrics import target_ranks
@@ -17,7 +21,7 @@ from recsys_core.evaluation.tradeoff import K
 from recsys_core.models.protocf import ProtoCf
 from recsys_core.progress import Progress, Update
 from recsys_core.ranking.penalty import lists_under_penalties
-from recsys_core.ranking.top_k import Ranker
+from recsys_core.ranking.top_k import Ranker, Scorer
 from recsys_core.registry import model_class
 from recsys_core.training.context import Context
 from recsys_core.workspace import run_files
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
     from recsys_core.models.base import Model
 
 SHOWN_USERS = 200
+TRACED_USERS = 30_000
 _LEVELS = (0, 0.02, 0.04, 0.06, 0.08, 0.11, 0.14, 0.18, 0.23, 0.3, 0.4, 0.55, 0.75, 1)
 """Penalties, in units of the fall in score from the 10th place of a typical list to its last."""
 _BLENDS = (0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1)
@@ -93,6 +98,24 @@ def _sweeps(run: Run) -> Iterator[tuple[float, list[float]]]:
         yield blend, around_own if blend == own_blend else penalties if blend == 0 else [0]
 
 
+@lru_cache(maxsize=1)
+def traced_stages(dataset: Dataset) -> dict[str, Stage]:
+    """Each penalty takes a pass over every score, so a large stage keeps the targets of a fixed sample of its users."""
+
+    def sampled(stage: Stage) -> Stage:
+        if len(users := stage.evaluated_users) <= TRACED_USERS:
+            return stage
+        is_kept, targets = np.zeros(stage.targets.shape[0], dtype=bool), stage.targets
+        is_kept[users[evenly_spaced(len(users), TRACED_USERS)]] = True
+        return replace(stage, targets=with_entries(targets, is_kept[stage.target_users]))
+
+    return {"validation": sampled(dataset.validation), "test": sampled(dataset.test)}
+
+
+def is_sampled(dataset: Dataset) -> bool:
+    return list(traced_stages(dataset).values()) != [dataset.validation, dataset.test]
+
+
 def _ranks(stage: Stage, lists: np.ndarray) -> np.ndarray:
     rows = np.searchsorted(stage.evaluated_users, stage.target_users)
     return target_ranks(lists, rows, stage.targets.indices)
@@ -101,28 +124,35 @@ def _ranks(stage: Stage, lists: np.ndarray) -> np.ndarray:
 def trace_tradeoff(run: Run, progress: Progress) -> dict[str, np.ndarray]:
     """For each point: its blend and penalty, its targets' ranks in both stages, and what its test lists hold."""
     dataset, sweeps, points = run.dataset, list(_sweeps(run)), []
-    if not len(dataset.validation.evaluated_users):
+    stages = traced_stages(dataset)
+    if not len(stages["validation"].evaluated_users):
         raise TailscopeError(
             f"No user of {dataset.name} has a history and a validation item, so nothing can be chosen."
         )
+    progress(Update("Fitting on the training part", 0))
     models: list[Any] = [validation_model(run), run.model()]
-    shown = evenly_spaced(len(dataset.test.evaluated_users), SHOWN_USERS)
-    for n, (blend, penalties) in enumerate(sweeps):
-        progress(Update("Ranking under each penalty and blend", n / len(sweeps)))
+    shown, passes = evenly_spaced(len(stages["test"].evaluated_users), SHOWN_USERS), count()
+
+    def sweep(stage: Stage, scorer: Scorer, model: "Model", penalties: list[float]) -> np.ndarray:
+        done = next(passes)
+
+        def report(update: Update) -> None:
+            progress(Update("Ranking under each penalty", (done + (update.share or 0)) / (2 * len(sweeps))))
+
+        return lists_under_penalties(stage, scorer, penalties, stage.evaluated_users, K, model.data.popularity, report)
+
+    for blend, penalties in sweeps:
         early, late = (model if np.isnan(blend) else model.blended(blend, 0) for model in models)
         both = (
-            lists_under_penalties(stage, scorer, penalties, stage.evaluated_users, K, model.data.popularity)
-            for stage, scorer, model in (
-                (dataset.validation, early, early),
-                (dataset.test, scorer_for_test(dataset, late), late),
-            )
+            sweep(stages["validation"], early, early, penalties),
+            sweep(stages["test"], scorer_for_test(dataset, late), late, penalties),
         )
         for penalty, validation, test in zip(penalties, *both, strict=True):
             points.append({
                 "blend": np.float64(blend),
                 "penalty": np.float64(penalty),
-                "validation": _ranks(dataset.validation, validation),
-                "test": _ranks(dataset.test, test),
+                "validation": _ranks(stages["validation"], validation),
+                "test": _ranks(stages["test"], test),
                 "places": exposure_counts(test, len(dataset.items)).astype(np.int32),
                 "lists": test[shown],
             })  # fmt: skip

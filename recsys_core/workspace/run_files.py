@@ -18,6 +18,7 @@ from recsys_core.workspace.storage import write_arrays, write_record
 
 INFO_FILE = "run.json"
 LISTS_FILE = "lists.safetensors"
+EXPOSURE_FILE = "exposure.safetensors"
 RANKS_FILE = "ranks.safetensors"
 TEST_FILE = "test.safetensors"
 VECTORS_FILE = "vectors.safetensors"

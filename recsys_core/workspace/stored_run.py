@@ -15,8 +15,9 @@ from recsys_core.datasets.describing import counts_of
 from recsys_core.embeddings.neighbours import blended_halves, nearest, place
 from recsys_core.embeddings.projections import Projection, project, vectors_from_rows
 from recsys_core.errors import TailscopeError
-from recsys_core.evaluation.buckets import Buckets
-from recsys_core.evaluation.exposure import exposure_counts
+from recsys_core.evaluation.buckets import TAIL_EDGE, Buckets
+from recsys_core.evaluation.exposure import EXPOSURE_NAMES, Exposure, exposure_counts, exposure_metrics
+from recsys_core.evaluation.intervals import Estimate
 from recsys_core.evaluation.metrics import check_k
 from recsys_core.progress import Progress, silent
 from recsys_core.workspace import run_files
@@ -99,9 +100,22 @@ class StoredRun:
         users = self.dataset.test.evaluated_users
         return self.remember(("lists", k), lambda: self.read_lists("items", users, k), large=True)
 
-    def places(self, k: int) -> np.ndarray:
-        """For each item, how many of those lists hold it."""
-        return self.remember(("places", k), lambda: exposure_counts(self.evaluated_lists(k), len(self.dataset.items)))
+    def exposure(self, k: int = 20, tail_edge: int = TAIL_EDGE) -> Exposure:
+        if (k, tail_edge) == (20, TAIL_EDGE) and (self.folder / run_files.EXPOSURE_FILE).exists():
+            arrays = self.store_exposure()
+        else:
+            arrays = self.remember(("exposure", k, tail_edge), lambda: self._exposure_arrays(k, tail_edge))
+        return Exposure(arrays["places"], {name: Estimate(*arrays[name].tolist()) for name in EXPOSURE_NAMES})
+
+    def store_exposure(self) -> dict[str, np.ndarray]:
+        """That of the default view, which would otherwise wait for every list to be read from disk."""
+        return self.derived(run_files.EXPOSURE_FILE, lambda: self._exposure_arrays(20, TAIL_EDGE))
+
+    def _exposure_arrays(self, k: int, tail_edge: int) -> dict[str, np.ndarray]:
+        lists = self.evaluated_lists(k)
+        places = exposure_counts(lists, len(self.dataset.items))
+        metrics = exposure_metrics(self.dataset, lists, places, tail_edge)
+        return {"places": places} | {name: np.array(estimate) for name, estimate in metrics.items()}
 
     def recommend(self, k: int = 20, user: object = None) -> pd.DataFrame:
         """`user`, `item`, `rank`, `score` and `fallback`, for one user or for all who have a history."""

@@ -137,6 +137,9 @@ class Supervisor:
         asking = partial(self._ask, question, subject.id, subject.info.dataset, arguments)
         return subject.remember((question, json.dumps(arguments)), asking)
 
+    def explain(self, run: Run, user: str, item: str) -> Any:
+        return self.ask(run, "explain", user=user, item=item)
+
     def _ask_about_dataset(self, name: str, digest: str, question: str, /, **arguments: Any) -> Any:
         """The digest tells it from an earlier dataset of that name."""
         return self._ask(question, None, name, arguments)

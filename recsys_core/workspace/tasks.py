@@ -113,7 +113,9 @@ def _train(
 
 
 def _rescore(workspace: Workspace, progress: Progress, run: str, edges: list[int]) -> None:
-    workspace.run(run).within_ranks(Buckets(tuple(edges)), progress)
+    stored = workspace.run(run)
+    stored.within_ranks(Buckets(tuple(edges)), progress)
+    stored.store_exposure()
 
 
 def _measure(workspace: Workspace, progress: Progress, run: str, measure: str) -> None:

@@ -15,26 +15,29 @@ from recsys_core.evaluation.tradeoff import OVERALL_RECALL, TAIL_RECALL, recall_
 from recsys_core.progress import Progress, silent
 from recsys_core.text import percent
 from recsys_core.workspace.comparison import Breakdown, Comparison
-from recsys_core.workspace.reranking import SHOWN_USERS, trace_tradeoff
+from recsys_core.workspace.reranking import SHOWN_USERS, TRACED_USERS, is_sampled, trace_tradeoff, traced_stages
 from recsys_core.workspace.run import Run
 
-_FILE = "tradeoff.safetensors"
 CHOSEN, START = "Chosen", "Start"
 
 
+def _file(run: Run) -> str:
+    return f"tradeoff{'-sample' * is_sampled(run.dataset)}.safetensors"
+
+
 def is_traced(run: Run) -> bool:
-    return (run.folder / _FILE).exists()
+    return (run.folder / _file(run)).exists()
 
 
 def traced(run: Run, progress: Progress = silent) -> dict[str, np.ndarray]:
     """The first call scores the whole catalogue again, in both stages."""
-    return run.derived(_FILE, partial(trace_tradeoff, run, progress))
+    return run.derived(_file(run), partial(trace_tradeoff, run, progress))
 
 
 def _points(run: Run, tail_edge: int) -> pd.DataFrame:
     arrays, dataset = traced(run), run.dataset
     table = pd.DataFrame({"blend": arrays["blend"], "penalty": arrays["penalty"]}).rename_axis("point").reset_index()
-    for prefix, name, stage in (("validation_", "validation", dataset.validation), ("", "test", dataset.test)):
+    for prefix, (name, stage) in zip(("validation_", ""), traced_stages(dataset).items(), strict=True):
         recalls = [
             recalls_of(stage, stage.target_users, stage.targets.indices, ranks, tail_edge) for ranks in arrays[name]
         ]
@@ -59,6 +62,7 @@ class TradeOff:
     def __init__(self, runs: Sequence[Run], tail_edge: int = TAIL_EDGE) -> None:
         self.dataset, self.tail_edge = Comparison(runs).dataset, tail_edge
         self.runs = {run.label: run for run in runs}
+        self.stage = traced_stages(self.dataset)["test"]
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -96,10 +100,7 @@ class TradeOff:
         """Both recalls on the test part, for the start and for a row of the table."""
         rows = {START: self._start(start), CHOSEN: point}
         return Breakdown(
-            {
-                name: recall_samples(self.dataset.test, self._array(row, "test"), self.tail_edge)
-                for name, row in rows.items()
-            }
+            {name: recall_samples(self.stage, self._array(row, "test"), self.tail_edge) for name, row in rows.items()}
         )
 
     def sentence(self, point: pd.Series, start: str | None = None) -> str:
@@ -116,11 +117,13 @@ class TradeOff:
             f"{parts[0]}, and {parts[1]}. "
             f"The tail's share of the lists goes from {percent(self._start(start)['tail_share'])} to "
             f"{percent(point['tail_share'])}."
+            + f" These figures are from a fixed sample of up to {TRACED_USERS:,} users."
+            * is_sampled(self.dataset)
         )
 
     def changed_lists(self, point: pd.Series, start: str | None = None) -> dict[str, pd.DataFrame]:
         """For a sample of users, the `change`s in their top 50. Those who gain the most tail hits come first."""
-        stage, changes = self.dataset.test, []
+        stage, changes = self.stage, []
         users = stage.evaluated_users[evenly_spaced(len(stage.evaluated_users), SHOWN_USERS)]
         for user, old, new in zip(
             users, self._array(self._start(start), "lists"), self._array(point, "lists"), strict=True

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from recsys_core.datasets.interactions import Interactions, row_of_entries
+from recsys_core.datasets.interactions import Interactions, row_of_entries, with_entries
 from recsys_core.ranking.scorers import dot_scorer
 from recsys_core.ranking.top_k import Ranker
 from recsys_core.self_supervision.augmentations.contract import Draw
@@ -19,7 +19,7 @@ _MOST_ADDED = 50
 
 
 def drop_edges(pairs: sparse.csr_array, draw: Draw) -> sparse.csr_array:
-    return _keep_entries(pairs, draw.rng.random(pairs.nnz, dtype=np.float32) >= draw.strength)
+    return with_entries(pairs, draw.rng.random(pairs.nnz, dtype=np.float32) >= draw.strength)
 
 
 def drop_nodes(pairs: sparse.csr_array, draw: Draw) -> sparse.csr_array:
@@ -77,9 +77,4 @@ def _likeliest_pairs(data: Interactions) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _keep_nodes(pairs: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
-    return _keep_entries(pairs, kept[row_of_entries(pairs)] & kept[pairs.shape[0] + pairs.indices])
-
-
-def _keep_entries(pairs: sparse.csr_array, kept: np.ndarray) -> sparse.csr_array:
-    starts = np.append(np.int32(0), np.cumsum(kept, dtype=np.int32))[pairs.indptr]
-    return sparse.csr_array((pairs.data[kept], pairs.indices[kept], starts), shape=pairs.shape)
+    return with_entries(pairs, kept[row_of_entries(pairs)] & kept[pairs.shape[0] + pairs.indices])
