@@ -29,8 +29,9 @@ def _points(rows: pd.DataFrame, chosen: Collection[int] = (), **style: Any) -> g
     ]
     return go.Scattergl(
         **{axis: rows[axis].to_numpy(np.float32) for axis in "xy"},
-        text=labels,
-        customdata=rows["index"].tolist(),
+        # Plotly checks and copies a list entry by entry, and an array at once.
+        text=np.array(labels, dtype=str),
+        customdata=rows["index"].to_numpy(np.int32),
         mode="markers",
         hovertemplate="%{text}<extra></extra>",
         selectedpoints=np.flatnonzero(rows["index"].isin(chosen)).tolist() if len(chosen) else None,

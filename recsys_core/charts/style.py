@@ -75,7 +75,7 @@ def figure(
         },
         # Measuring labels costs the browser a second drawing, so only charts with names or a legend do it.
         "xaxis": {"automargin": bool(layout.get("showlegend") or "ticktext" in x), **x},
-        "yaxis": {"automargin": "ticktext" in y, **y},
+        "yaxis": {"automargin": "ticktext" in y, "exponentformat": "none", **y},
         "height": height,
         "margin": {"l": 66 * ("title" in y), "r": 12, "t": 40, "b": 56 * ("title" in x)},
         "showlegend": False,

@@ -38,7 +38,10 @@ class Exposure(NamedTuple):
 
 
 def exposure_counts(lists: np.ndarray, n_items: int) -> np.ndarray:
-    return np.bincount(np.add(lists.ravel(), 1, dtype=np.intp), minlength=n_items + 1)[1:]
+    # An empty place, -1, counts in the extra cell. Unlike `bincount`, this copies nothing.
+    counts = np.zeros(n_items + 1, dtype=np.int64)
+    np.add.at(counts, lists.ravel(), 1)
+    return counts[:-1]
 
 
 def gini(counts: np.ndarray) -> float:

@@ -130,7 +130,9 @@ class Map:
         return describe_rows(self.dataset, self.kind, rows).assign(x=points[:, 0], y=points[:, 1]).dropna(subset="x")
 
     def neighbours(self, row: int, n: int = 12) -> pd.DataFrame:
-        rows, values = nearest(self.run.points(self.kind), row, n, self.run.info.geometry)
+        rows, values = self.run.remember(
+            ("nearest", self.kind, row, n), lambda: nearest(self.run.points(self.kind), row, n, self.run.info.geometry)
+        )
         return describe_rows(self.dataset, self.kind, rows).assign(nearness=values)
 
     def note(self) -> str:

@@ -280,7 +280,7 @@ def test_a_lasso_is_described_and_shows_in_both_maps(page, address, home):
     chosen = (
         page.locator(".js-plotly-plot")
         .nth(1)
-        .evaluate("({data: [dots]}) => dots.selectedpoints.map(n => dots.customdata[n])")
+        .evaluate("({_fullData: [dots]}) => dots.selectedpoints.map(n => dots.customdata[n])")
     )
     assert dataset.index("item", "Jazz-3") in chosen
     assert len(chosen) < 70
