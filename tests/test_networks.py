@@ -15,7 +15,7 @@ from tests.test_models import dense_scores, random_data
 @pytest.mark.parametrize("layers", [0, 1, 3])
 def test_numpy_scores_are_the_networks_logits(layers):
     data, model = random_data(6, 9), MODELS["neumf"](layers=layers, width=4)
-    branches = [ncf_network._Branch(kind, data, model.settings) for kind in ("gmf", "mlp")]
+    branches = [branch(data, model.settings) for branch in (ncf_network._Gmf, ncf_network._Mlp)]
     users, items = torch.cartesian_prod(torch.arange(6), torch.arange(9)).T
     logits = sum(branch(users, items + 6) for branch in branches).detach().numpy().reshape(6, 9)
     np.testing.assert_allclose(dense_scores(model.restore(data, ncf_network._export(branches))), logits, atol=1e-5)
