@@ -50,14 +50,17 @@ def timed(dataset: Dataset, library: str, job: str, settings: dict[str, Any]) ->
 
 
 def cells(result: Result) -> str:
-    accuracy = " / ".join(f"{result[name]:.4f}" for name in ("ndcg", "rmse") if name in result)
+    accuracy = " / ".join(f"{result[name]:.4f}" for name in ("ndcg", "rmse") if result.get(name))
     seconds = f"{result['seconds']:.3g}" if result["seconds"] < 100 else f"{result['seconds']:,.0f}"
-    return f"{'~' * (not accuracy)}{seconds} s | {accuracy} | {result['gigabytes']:.2f}"
+    return f"{'~' * ('ndcg' not in result)}{seconds} s | {accuracy} | {result['gigabytes']:.2f}"
+
+
+def is_behind(ours: Result, theirs: Result) -> bool:
+    return round(ours.get("ndcg", 1), 4) < round(theirs.get("ndcg", 0), 4)
 
 
 def row(job: str, peer: str, theirs: Result, ours: Result) -> str:
-    is_behind = round(ours.get("ndcg", 1), 4) < round(theirs.get("ndcg", 0), 4)
-    ratio = f"{theirs['seconds'] / ours['seconds']:.1f}x{' †' * is_behind}"
+    ratio = f"{theirs['seconds'] / ours['seconds']:.1f}x{' †' * is_behind(ours, theirs)}"
     return f"| {job} | {peer} | {cells(theirs)} | {cells(ours)} | {ratio} |"
 
 
@@ -65,7 +68,10 @@ def model_rows(dataset: Dataset, model: str) -> Iterator[str]:
     for peer in PEERS[dataset.name].get(model, ()):
         sides = chosen()[f"{dataset.name} {model} {peer}"]
         theirs = timed(dataset, peer, model, sides["peer"]["settings"])
-        yield row(f"`{model}`", peer, theirs, timed(dataset, OURS, model, sides["ours"]["settings"]))
+        ours = timed(dataset, OURS, model, sides["ours"]["settings"])
+        yield row(f"`{model}`", peer, theirs, ours)
+        if is_behind(ours, theirs):
+            yield row(f"`{model}`, our defaults", peer, theirs, timed(dataset, OURS, model, {}))
     if job := _LONG_JOBS.get(dataset.name, {}).get(model):
         ours = timed(dataset, OURS, model, job["ours"])
         for peer, settings in job["peers"].items():
