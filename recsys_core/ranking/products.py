@@ -56,6 +56,29 @@ class Shelves(NamedTuple):
 
 
 @kernel
+def _exclusions_by_tile(
+    shelves: Shelves, users: np.ndarray, excluded_starts: np.ndarray, excluded: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A chain for each tile, in the order of `users`: each tile's first link, and links of (row, column, next link).
+
+    Link 0 ends every chain.
+    """
+    tile_of_stride = np.repeat(np.arange(len(shelves.groups)), np.diff(shelves.starts) // STRIDE)
+    links = np.empty((1 + (excluded_starts[users + 1] - excluded_starts[users]).sum(), 3), dtype=np.int32)
+    links[0] = len(users)
+    firsts, link = np.zeros(len(shelves.groups), dtype=np.int32), 0
+    for row in range(len(users) - 1, -1, -1):
+        for item in excluded[excluded_starts[users[row]] : excluded_starts[users[row] + 1]]:
+            place = shelves.place_of_item[item]
+            if place >= 0:
+                tile = tile_of_stride[place // STRIDE]
+                link += 1
+                links[link, 0], links[link, 1], links[link, 2] = row, place - shelves.starts[tile], firsts[tile]
+                firsts[tile] = link
+    return firsts, links
+
+
+@kernel
 def offer_products(
     pools: Pools,
     vectors: np.ndarray,
@@ -70,10 +93,11 @@ def offer_products(
         lengths[row] = np.sqrt(dot(vectors[row], vectors[row])) * (1 + _ROUNDING)
     rows, gathered = np.empty(len(users), dtype=np.int64), np.empty((_TILE_USERS, vectors.shape[1]), dtype=np.float32)
     buffer = np.empty(_TILE_USERS * _TILE_ITEMS, dtype=np.float32)
+    first_links, links = _exclusions_by_tile(shelves, users, excluded_starts, excluded)
     for tile, group in enumerate(shelves.groups):
         first, stop = shelves.starts[tile], shelves.starts[tile + 1]
         width, bias, ties = stop - first, shelves.bias[first:stop], shelves.ties[first:stop]
-        n_rows, has_bias = 0, bias.any()
+        n_rows, has_bias, link = 0, bias.any(), first_links[tile]
         top_bias = shelves.top_bias[tile] + abs(shelves.top_bias[tile]) * _ROUNDING
         for row in range(len(users)):
             rows[n_rows] = row
@@ -89,9 +113,9 @@ def offer_products(
                 row, values = rows[start + n], scores[n]
                 for column in range(width if has_bias else 0):
                     values[column] += bias[column]
-                for entry in range(excluded_starts[users[row]], excluded_starts[users[row] + 1]):
-                    place = np.uint64(shelves.place_of_item[excluded[entry]] - first)
-                    if place < np.uint64(width):
-                        values[place] = -np.inf
+                while links[link, 0] <= row:
+                    if links[link, 0] == row:
+                        values[links[link, 1]] = -np.inf
+                    link = links[link, 2]
                 finite &= offer(pools, row, group, values, ties, width)
     return finite
