@@ -12,7 +12,7 @@ from recsys_core.training.context import Context
 from recsys_core.training.rounds import Visit, descend_in_rounds, group_count
 
 _TRIES = 20
-_AHEAD = 4
+_AHEAD = 8
 
 
 class BprSettings(Settings):
@@ -41,7 +41,6 @@ class Bpr(VectorModel):
         self.user_vectors, self.item_vectors = (
             random_vectors(n, settings.width, 0.1 / settings.width**0.5, rng) for n in data.shape
         )
-        arrays = (self.user_vectors, self.item_vectors, pairs.indptr, pairs.indices)
         user_groups = balanced_rows(pairs.indptr, n_groups)
 
         def new_epoch() -> Visit:
@@ -49,8 +48,9 @@ class Bpr(VectorModel):
 
             def visit(user_group: int, item_group: int, rate: np.float32) -> tuple[float, int]:
                 users, items = user_groups[user_group], group_of_item == item_group
-                step = (rate, np.float32(settings.l2), seeds[user_group, item_group])
-                return _descend(users.start, users.stop, items, np.flatnonzero(items), *arrays, *step)
+                group, seed = np.flatnonzero(items).astype(np.int32), seeds[user_group, item_group]
+                triples = _draw_triples(pairs.indptr, pairs.indices, users.start, users.stop, items, group, seed)
+                return _descend(triples, self.user_vectors, self.item_vectors, rate, np.float32(settings.l2))
 
             return visit
 
@@ -63,53 +63,57 @@ class Bpr(VectorModel):
 
 
 @kernel
-def _descend(
+def _draw_triples(
+    starts: np.ndarray,
+    items: np.ndarray,
     first_user: int,
     stop_user: int,
     in_group: np.ndarray,
     group: np.ndarray,
-    user_vectors: np.ndarray,
-    item_vectors: np.ndarray,
-    starts: np.ndarray,
-    items: np.ndarray,
-    rate: np.float32,
-    l2: np.float32,
     seed: np.ndarray,
-) -> tuple[float, int]:
-    """One step for each pair of these users and this item group. The losses are those of a sample."""
-    held_by = np.full(len(in_group), -1, dtype=np.int32)
-    own, others = np.empty(len(group) + 1, dtype=np.int32), np.empty(len(group), dtype=np.int32)
-    state, decay, losses, count = seed[0], np.float32(1) - rate * l2, 0.0, 0
+) -> np.ndarray:
+    """A user, their item and another item of the group, for each pair of these users and this item group."""
+    triples = np.empty((starts[stop_user] - starts[first_user], 3), dtype=np.int32)
+    held_by, own = np.full(len(in_group), -1, dtype=np.int32), np.empty(len(group) + 1, dtype=np.int32)
+    state, count = seed[0], 0
     for user in range(first_user, stop_user):
         n_own = 0
         for item in items[starts[user] : starts[user + 1]]:
             held_by[item], own[n_own] = user, item
             n_own += in_group[item]
-        p = user_vectors[user]
-        # A pair is drawn a few steps before it is used, while its vectors are fetched.
-        for drawn in range(n_own + _AHEAD):
-            if drawn < n_own:
-                state, pick = draw_below(state, n_own - drawn)
-                own[drawn], own[drawn + pick] = own[drawn + pick], own[drawn]
-                for _ in range(_TRIES):
-                    state, pick = draw_below(state, len(group))
-                    others[drawn] = group[pick]
-                    if held_by[others[drawn]] != user:
-                        break
-                prefetch(item_vectors, own[drawn])
-                prefetch(item_vectors, others[drawn])
-            if drawn < _AHEAD or held_by[others[drawn - _AHEAD]] == user:
-                continue
-            positive, negative = item_vectors[own[drawn - _AHEAD]], item_vectors[others[drawn - _AHEAD]]
-            margin = np.float32(0)
-            for n in range(len(p)):
-                margin += p[n] * (positive[n] - negative[n])
-            step = rate * sigmoid(-margin)
-            for n in range(len(p)):
-                taste, liked, unliked = p[n], positive[n], negative[n]
-                p[n] = decay * taste + step * (liked - unliked)
-                positive[n] = decay * liked + step * taste
-                negative[n] = decay * unliked - step * taste
-            if (user + drawn) % 32 == _AHEAD:
-                losses, count = losses - np.log(sigmoid(margin)), count + 1
+        for drawn in range(n_own):
+            state, pick = draw_below(state, n_own - drawn)
+            own[drawn], own[drawn + pick] = own[drawn + pick], own[drawn]
+            for _ in range(_TRIES):
+                state, pick = draw_below(state, len(group))
+                if held_by[group[pick]] != user:
+                    triples[count, 0], triples[count, 1], triples[count, 2] = user, own[drawn], group[pick]
+                    count += 1
+                    break
+    return triples[:count]
+
+
+@kernel
+def _descend(
+    triples: np.ndarray, user_vectors: np.ndarray, item_vectors: np.ndarray, rate: np.float32, l2: np.float32
+) -> tuple[float, int]:
+    """One step for each triple. The losses are those of a sample."""
+    decay, losses, count = np.float32(1) - rate * l2, 0.0, 0
+    for step in range(len(triples)):
+        soon = min(step + _AHEAD, len(triples) - 1)
+        prefetch(item_vectors, triples[soon, 1])
+        prefetch(item_vectors, triples[soon, 2])
+        p = user_vectors[triples[step, 0]]
+        positive, negative = item_vectors[triples[step, 1]], item_vectors[triples[step, 2]]
+        margin = np.float32(0)
+        for n in range(len(p)):
+            margin += p[n] * (positive[n] - negative[n])
+        pull = rate * sigmoid(-margin)
+        for n in range(len(p)):
+            taste, liked, unliked = p[n], positive[n], negative[n]
+            p[n] = decay * taste + pull * (liked - unliked)
+            positive[n] = decay * liked + pull * taste
+            negative[n] = decay * unliked - pull * taste
+        if step % 32 == 0:
+            losses, count = losses - np.log(sigmoid(margin)), count + 1
     return losses, count
