@@ -19,7 +19,7 @@ import numpy as np
 from playwright.sync_api import Page
 
 from app import PAGES
-from benchmarks.browser import IDLE, chromium, open_page, quiet_home, server, settle
+from benchmarks.browser import IDLE, chromium, fill, open_page, quiet_home, server, settle
 from recsys_core.workspace.jobs import Queue
 from recsys_core.workspace.run_files import default_buckets
 from recsys_core.workspace.supervisor import DEMO_MODELS
@@ -112,6 +112,9 @@ class Redraws:
                     self.timed("page", f"{title}, {name}", tab.click)
                 if control := _CONTROLS.get((title, name)):
                     self.type_in(control[0], control[1], control[2] + turn)
+                if title == "Data" and not tab:
+                    # Other buckets would have Compare queue every run's rescoring, and nothing would be at rest.
+                    fill(page, "How many", "5")
 
     def report(self, condition: str) -> None:
         print(f"\n{condition}; the largest message was {self.largest_message / 1e6:.2f} MB")

@@ -35,6 +35,12 @@ def row_of_entries(matrix: sparse.csr_array) -> np.ndarray:
     return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
 
 
+def unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
+    rows = row_of_entries(matrix)
+    lengths = np.sqrt(np.bincount(rows, matrix.data**2, minlength=matrix.shape[0])).astype(np.float32)
+    return with_data(matrix, matrix.data / lengths.clip(1e-12)[rows])
+
+
 def row_items(matrix: sparse.csr_array, row: int) -> np.ndarray:
     return np.asarray(matrix.indices[matrix.indptr[row] : matrix.indptr[row + 1]])
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from recsys_core.datasets.interactions import unit_rows
 from recsys_core.progress import Progress, Update, silent
 
 METHOD_NAMES = {"pca": "PCA", "umap": "UMAP", "tsne": "t-SNE"}
@@ -17,6 +18,7 @@ FEWEST_POINTS = 20
 """With fewer distinct vectors there are no neighbourhoods to keep, and every method gives way to PCA."""
 _NEIGHBOURS = 15
 _TSNE_ITERATIONS = 600
+_WIDTH = 64
 
 
 @dataclass(frozen=True)
@@ -65,13 +67,14 @@ def project(units: np.ndarray, popularity: np.ndarray, method: str, progress: Pr
 
 def vectors_from_rows(rows: sparse.csr_array) -> np.ndarray:
     """Dense vectors that keep the cosines between sparse rows as well as 64 numbers can."""
-    from sklearn.preprocessing import normalize
-    from sklearn.utils.extmath import randomized_svd
-
     if not rows.nnz:
         return np.zeros((rows.shape[0], 1), dtype=np.float32)
-    units = normalize(rows.astype(np.float32))
-    return np.asarray(units @ randomized_svd(units, min(64, *units.shape), n_iter=4, random_state=0)[2].T)
+    units = unit_rows(sparse.csr_array(rows, dtype=np.float32))
+    if units.shape[1] <= _WIDTH:
+        return np.asarray(units.toarray())
+    from sklearn.utils.extmath import randomized_svd
+
+    return np.asarray(units @ randomized_svd(units, min(_WIDTH, *units.shape), n_iter=4, random_state=0)[2].T)
 
 
 def aligned(points: np.ndarray, rows: np.ndarray, target: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from recsys_core.datasets.interactions import Interactions, pair_sums, row_of_entries, with_data
+from recsys_core.datasets.interactions import Interactions, pair_sums, unit_rows, with_data
 from recsys_core.models.base import Card, Cost, Model, Particulars, Size, strengths
 from recsys_core.models.links import sparse_product
 from recsys_core.models.settings import Settings, setting, use_values_setting
@@ -53,11 +53,11 @@ class TfIdf(Model):
         self.by_term = self.by_item.T.tocsr()
 
     def _weighted(self, counts: sparse.csr_array) -> sparse.csr_array:
-        return _unit_rows(with_data(counts, (1 + np.log(counts.data)) * self.rarity[counts.indices]))
+        return unit_rows(with_data(counts, (1 + np.log(counts.data)) * self.rarity[counts.indices]))
 
     def score(self, users: np.ndarray) -> sparse.csr_array:
         profiles = sparse_product(strengths(self.data, self.settings.use_values)[users], self.by_item)
-        return sparse_product(_unit_rows(profiles), self.by_term)
+        return sparse_product(unit_rows(profiles), self.by_term)
 
     def score_query(self, query: str) -> sparse.csr_array:
         """One row of scores, for a profile that is typed instead of learnt."""
@@ -73,7 +73,7 @@ class TfIdf(Model):
         return np.asarray(row.data * (own @ self.by_item[[item]].T).toarray().ravel() / length)
 
     def particulars(self, user: int, item: int) -> Particulars:
-        profile = _unit_rows(sparse_product(strengths(self.data, self.settings.use_values)[[user]], self.by_item))
+        profile = unit_rows(sparse_product(strengths(self.data, self.settings.use_values)[[user]], self.by_item))
         shared = profile.multiply(self.by_item[[item]]).tocsr()
         return Particulars(
             "Keywords that it shares with the history", "Share of the score", shared.data, self._terms[shared.indices]
@@ -88,9 +88,3 @@ class TfIdf(Model):
 
     def cost(self, size: Size) -> Cost:
         return Cost(3e-5 * size.items + 9e-10 * size.users * size.items, 3_000 * size.items + 40 * size.pairs)
-
-
-def _unit_rows(matrix: sparse.csr_array) -> sparse.csr_array:
-    rows = row_of_entries(matrix)
-    lengths = np.sqrt(np.bincount(rows, matrix.data**2, minlength=matrix.shape[0])).astype(np.float32)
-    return with_data(matrix, matrix.data / lengths.clip(1e-12)[rows])

@@ -9,11 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import ValidationError
 from scipy import sparse
-from sklearn.preprocessing import normalize
 
 from recsys_core.datasets.dataset import Dataset
 from recsys_core.datasets.describing import describe_items
-from recsys_core.datasets.interactions import Interactions, row_items
+from recsys_core.datasets.interactions import Interactions, row_items, unit_rows
 from recsys_core.embeddings.neighbours import place
 from recsys_core.embeddings.projections import vectors_from_rows
 from recsys_core.errors import TailscopeError, plain_error
@@ -53,7 +52,7 @@ def parse_rules(dataset: Dataset, **values: Any) -> Diversity:
 def _tables(dataset: Dataset) -> tuple[np.ndarray, sparse.csr_array]:
     """MMR goes by what the diversity measure does. Duplicates go by words and labels, or else by who had them."""
     rows = item_likeness(dataset)
-    content = normalize(rows)
+    content = unit_rows(rows)
     if any(name in dataset.items for name in CONTENT):
         catalogue = np.arange(len(dataset.items), dtype=np.int32)
         content = TfIdf().fit(Interactions(1, len(catalogue), 0 * catalogue, catalogue, items=dataset.items)).by_item
