@@ -2,6 +2,8 @@ import re
 import shlex
 from pathlib import Path
 
+import pytest
+
 from docs.model_reference import PAGE, reference
 from recsys_core.registry import MODELS
 from recsys_core.workspace.studies import find_study, plan_study
@@ -65,9 +67,10 @@ def test_the_example_model_is_a_full_member(planted, workspace, cli, monkeypatch
     assert len(run.map().items) == 120
 
 
-def test_the_example_study_plans(planted, write):
-    study = find_study(write(blocks("tuning-and-studies.md", "toml")[0], "study.toml"))
-    assert len(plan_study(planted, study)) == 12
+@pytest.mark.parametrize(("page", "runs"), [("tuning-and-studies.md", 12), ("tour.md", 5)])
+def test_the_example_study_plans(planted, write, page, runs):
+    study = find_study(write(blocks(page, "toml")[0], "study.toml"))
+    assert len(plan_study(planted, study)) == runs
 
 
 def test_the_model_reference_is_current():

@@ -51,11 +51,15 @@ class SasRec(EncoderModel):
     most_epochs = 25
     traces_geometry = True
 
+    @property
+    def has_short_histories(self) -> bool:
+        return bool(self.data.activity.mean() < 25)
+
     def make_network(self) -> "SasRecNetwork":
         from recsys_core.models.sasrec_network import SasRecNetwork
 
         data = self.data
-        self.resolve(dropout=0.5 if data.activity.mean() < 25 else 0.3)
+        self.resolve(dropout=0.5 if self.has_short_histories else 0.3)
         self.resolve(negatives=usual_negatives(data.n_items))
         self.resolve(batch_size=int(_TOKENS_PER_STEP / (data.activity - 1).clip(1, self.settings.length).mean()))
         return SasRecNetwork(data.popularity, self.settings)

@@ -1,5 +1,7 @@
 """Published methods, as points in the space of recipes."""
 
+from typing import TYPE_CHECKING
+
 from recsys_core.models.base import Card
 from recsys_core.models.settings import with_defaults
 from recsys_core.self_supervision.recipe import FAMILY, GraphRecipe, SequenceRecipe
@@ -11,6 +13,9 @@ _LARGE_STEPS = (
     "Large steps, as in our LightGCN; negatives come from a sample of the batch; the default weight is lower."
 )
 _BY_COSINE = "A full softmax, as in our SASRec. Views are compared by cosine, and pass without dropout."
+
+if TYPE_CHECKING:
+    from recsys_core.models.sasrec_network import SasRecNetwork
 
 
 class Sgl(GraphRecipe):
@@ -132,8 +137,17 @@ class Bert4Rec(SequenceRecipe):
         "Reads both ways and fills in masked items. To recommend, it fills in a mask put after the history.",
         r"\min -\sum_{t \text{ masked}} \ln \operatorname{softmax}(h_t \cdot v)_{i_t}",
         "Sun et al., CIKM 2019",
-        "SASRec's blocks, with no output layer of its own and a mask token of zeros. Auto stops by 100 epochs.",
+        "SASRec's blocks, with no output layer of its own and a mask token of zeros. Auto stops by 100 epochs, or "
+        "by 60 where histories are long.",
     )
+    version = 2
+
+    def make_network(self) -> "SasRecNetwork":
+        if self.fills_in and not self.has_short_histories:
+            # The masks are noise enough. With less dropout it learns more in fewer of its four-epoch rounds.
+            self.resolve(dropout=0.1)
+            self.most_epochs = 15
+        return super().make_network()
 
 
 class S3Rec(SequenceRecipe):

@@ -189,7 +189,8 @@ def by_user(comparison: Comparison) -> None:
 
 
 def beyond_accuracy_table(comparison: Comparison) -> pd.DataFrame:
-    rows = comparison.beyond_accuracy()
+    with st.spinner("Reading every list"):
+        rows = comparison.beyond_accuracy()
     values = (
         rows.pivot(index="run", columns="measure", values="value").loc[rows["run"].unique()].dropna(axis=1, how="all")
     )
