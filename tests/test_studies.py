@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -7,6 +8,7 @@ from recsys_core.embeddings.agreement import jaccard_agreement
 from recsys_core.evaluation.scoring import ranks_among_sampled
 from recsys_core.ranking.scorers import FunctionScorer
 from recsys_core.workspace import studies
+from recsys_core.workspace.findings import gain_summary
 from recsys_core.workspace.study_results import FULL, SAMPLED
 from tests.logs import frame, planted_log
 
@@ -88,3 +90,12 @@ def test_agreement_with_jaccard(planted, cli, write):
     rows = cli("study", "planted", study, "--json")["results"]
     assert [row["level"].split()[0] for row in rows] == ["Items"] * 3 + ["Users"] * 3
     assert all(row["value"] > 0.3 for row in rows)
+
+
+def test_the_summary_of_gains_names_each_group_of_winners_once():
+    verdicts = {"Overall": ("worse", "worse"), "9+": ("worse", "worse"), "5–8": ("better", ""), "1–4": ("better", "")}
+    rows = [(bucket, *cell) for bucket, pair in verdicts.items() for cell in zip("ab", pair, (-0.1, -0.2), strict=True)]
+    assert gain_summary(pd.DataFrame(rows, columns=["bucket", "run", "verdict", "gain"])) == (
+        "Overall, the best against the backbone is “a”, at -10.0%. Clearly better in the buckets 5–8 and 1–4: a. "
+        "Clearly worse overall and in the bucket 9+: all of them."
+    )

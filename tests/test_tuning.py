@@ -16,6 +16,13 @@ def test_a_search_starts_from_the_defaults_and_fits_the_best(planted, cli, works
     assert "rose from" in cli("train", "planted", "ials", "--tune", 8, "--set", "width=4")
 
 
+def test_a_setting_given_at_its_default_is_not_searched(planted, workspace):
+    held, free = (workspace.train(planted, "ials", tune=4, **given) for given in ({"width": 64}, {}))
+    assert (held.label, held.info.settings["width"]) == ("ials (width=64, tuned)", 64)
+    assert not any("width" in trial.settings for trial in held.info.trials)
+    assert len({trial.settings["width"] for trial in free.info.trials}) > 1
+
+
 def test_a_search_never_sees_the_test_part(add, workspace):
     tests = [frame(("Jazz-fan0", "Folk-1")), frame(("Metal-fan1", "Metal-29"), ("new", "newer"))]
     first, second = (workspace.train(add(planted_log(60), test=test), "ease", tune=4) for test in tests)

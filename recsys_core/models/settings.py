@@ -80,6 +80,11 @@ class Settings(BaseModel):
     def changed(self) -> dict[str, Any]:
         return self.model_dump(exclude_defaults=True)
 
+    def held(self) -> dict[str, Any]:
+        """What a search leaves alone: the changed settings, and any that it could search but was given."""
+        searchable = {info.name for info in self.describe() if info.search}
+        return self.model_dump(include=self.changed().keys() | (self.model_fields_set & searchable))
+
 
 SettingsClass = TypeVar("SettingsClass", bound=Settings)
 

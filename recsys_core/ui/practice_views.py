@@ -119,8 +119,8 @@ def diversity(run: Run) -> None:
     _side_by_side(*(charts.diversity(rows, against, f"NDCG@{rules['k']}") for against in ("diversity", "coverage")))
     with st.container(horizontal=True, vertical_alignment="center"):
         caption(
-            "Each rule reorders the run's top 100. These are test results, so a setting picked here will "
-            "look a little better than it is."
+            "Each rule reorders the run's top 100. The whisker is your setting's 95% interval. These are test results, "
+            "so a setting picked here will look a little better than it is."
         )
         download_csv(rows, "diversity")
     with controls.row():

@@ -135,6 +135,12 @@ def effects(differences: pd.DataFrame, reference: str) -> list[str]:
     return sentences
 
 
+def _where(buckets: list[str]) -> str:
+    named = [bucket for bucket in buckets if bucket != OVERALL]
+    inside = f"in the bucket{'s' * (len(named) > 1)} {listed(named)}"
+    return listed(["overall"] * (OVERALL in buckets) + [inside] * bool(named))
+
+
 def gain_summary(gains: pd.DataFrame) -> str:
     """For a table of changes from the backbone: the best overall, and every change that a test supports."""
     first = gains[gains["bucket"] == gains["bucket"].iloc[0]].dropna(subset="gain")
@@ -143,12 +149,11 @@ def gain_summary(gains: pd.DataFrame) -> str:
         best = first.loc[first["gain"].idxmax()]
         sentences.append(f"Overall, the best against the backbone is “{best['run']}”, at {best['gain']:+.1%}.")
     for verdict in (BETTER, WORSE):
+        buckets_of: dict[str, list[str]] = {}
         for bucket, runs in gains[gains["verdict"] == verdict].groupby("bucket", sort=False)["run"]:
-            where, is_all = (
-                "overall" if bucket == OVERALL else f"in the bucket {bucket}",
-                len(runs) == gains["run"].nunique(),
-            )
-            sentences.append(f"Clearly {verdict} {where}: {'all of them' if is_all else listed(runs)}.")
+            who = "all of them" if len(runs) == gains["run"].nunique() else listed(runs)
+            buckets_of.setdefault(who, []).append(bucket)
+        sentences += [f"Clearly {verdict} {_where(buckets)}: {who}." for who, buckets in buckets_of.items()]
     if not gains["verdict"].isin([BETTER, WORSE]).any():
         sentences.append("No change is beyond chance.")
     return " ".join(sentences)

@@ -51,7 +51,8 @@ def is_built_in(model: Model) -> bool:
 def plan_run(dataset: Dataset, model: Model, seed: int, tuning: Tuning | None = None) -> RunInfo:
     if not 0 <= seed < 2**32:
         raise TailscopeError(f"The seed must be from 0 to {2**32 - 1}, not {seed}.")
-    name, changed = vars(type(model)).get("name", type(model).__name__), model.requested.changed()
+    name = vars(type(model)).get("name", type(model).__name__)
+    changed = model.requested.held() if tuning else model.requested.changed()
     details = [str(changed[key]) for key in model.named_by if key in changed]
     details += [f"{key}={_short(value)}" for key, value in changed.items() if key not in model.named_by]
     details += [f"seed {seed}"] * bool(seed)

@@ -26,7 +26,7 @@ class _OutOfTime(Exception):
 
 def search_space(model: Model) -> list[SettingInfo]:
     """The settings that have a search range, and that the user has not set."""
-    fixed, values, settings = model.requested.changed(), model.requested.model_dump(), model.settings_class
+    fixed, values, settings = model.requested.held(), model.requested.model_dump(), model.settings_class
     return [
         info for info in settings.describe() if info.search and info.name not in fixed and settings.offer(info, values)
     ]
@@ -52,7 +52,7 @@ def tune_run(dataset: Dataset, model: Model, info: RunInfo, folder: Path, progre
     check_tunable(dataset, model)
     started = time.perf_counter()
     trials = search(dataset, model, info.tuning, info.seed, progress)
-    best = type(model)(**model.requested.changed() | best_trial(trials).settings)
+    best = type(model)(**model.requested.held() | best_trial(trials).settings)
     info = fit_run(dataset, best, info.model_copy(update={"trials": trials}), folder, progress)
     return info.model_copy(update={"seconds": time.perf_counter() - started})
 
@@ -120,7 +120,7 @@ def search(dataset: Dataset, model: Model, tuning: Tuning, seed: int, progress: 
     states = optuna.trial.TrialState
     while len(trials) < tuning.trials:
         asked = study.ask(ranges)
-        candidate = type(model)(**model.requested.changed() | asked.params)
+        candidate = type(model)(**model.requested.held() | asked.params)
         try:
             trial = (
                 Trial(settings=asked.params, state="failed")
