@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 from plotly.colors import sample_colorscale
 
 from recsys_core.charts.style import ACCENT, Styles, error_bars, figure, named_axis, row_axis, text, texts
+from recsys_core.evaluation.exposure import EXPOSURE_NAMES, EXPOSURE_SHARES
 
 
 def places(shares: pd.DataFrame) -> go.Figure:
@@ -39,7 +40,8 @@ def places(shares: pd.DataFrame) -> go.Figure:
 
 
 def accuracy_against(table: pd.DataFrame, styles: Styles, measure: str, other: str, height: int = 380) -> go.Figure:
-    """`table` is a leaderboard with the other measure in `other`."""
+    """`table` is a leaderboard with the values of the exposure measure `other` in a column "other"."""
+    name, is_share = EXPOSURE_NAMES[other], other in EXPOSURE_SHARES
     points = [
         go.Scatter(
             x=rows["other"].tolist(),
@@ -49,14 +51,14 @@ def accuracy_against(table: pd.DataFrame, styles: Styles, measure: str, other: s
             marker=styles[run].marker | {"size": 11},
             error_y=error_bars(rows["value"], rows["low"], rows["high"], styles[run].colour),
             text=[text(run)],
-            hovertemplate="<b>%{text}</b><br>%{y:.4f} at %{x:.3f}<extra></extra>",
+            hovertemplate="<b>%{text}</b><br>%{y:.4f} at %{x}<extra></extra>",
         )
         for run, rows in table.groupby("run", sort=False)
     ]
     return figure(
-        f"Accuracy against {other.lower()}",
+        f"Accuracy against {name.lower()}",
         points,
-        {"title": other, "showgrid": True},
+        {"title": name, "showgrid": True, "tickformat": "~%" * is_share, "hoverformat": ".1%" if is_share else ".3f"},
         {"title": measure},
         height,
         showlegend=True,

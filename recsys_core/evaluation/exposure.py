@@ -26,6 +26,7 @@ EXPOSURE_MEANINGS = {
     "diversity": "Mean cosine distance between a list's items, by category or else by who had them.",
     "miscalibration": "How far a list's mix of categories is from the user's own (KL divergence). 0 is best.",
 }
+EXPOSURE_SHARES = ("coverage", "tail_share")
 _MOST_LISTS = 50_000
 _MOST_USERS = 5_000
 _MOST_PRODUCTS = 2e7

@@ -9,7 +9,7 @@ from recsys_core.charts import accuracy, exposure
 from recsys_core.charts.report import latex_leaderboard
 from recsys_core.charts.style import POPULARITY_AXIS
 from recsys_core.evaluation.buckets import NEVER_SEEN, Buckets
-from recsys_core.evaluation.exposure import EXPOSURE_MEANINGS, EXPOSURE_NAMES
+from recsys_core.evaluation.exposure import EXPOSURE_MEANINGS, EXPOSURE_NAMES, EXPOSURE_SHARES
 from recsys_core.evaluation.protocols import PROTOCOLS
 from recsys_core.evaluation.tables import ENOUGH_HITS
 from recsys_core.text import count, listed
@@ -196,7 +196,7 @@ def beyond_accuracy_table(comparison: Comparison) -> pd.DataFrame:
     )
     columns = {
         name: share(label, help=EXPOSURE_MEANINGS[name])
-        if name in ("coverage", "tail_share")
+        if name in EXPOSURE_SHARES
         else number(label, "%.3f", help=EXPOSURE_MEANINGS[name])
         for name, label in EXPOSURE_NAMES.items()
     }
@@ -234,7 +234,7 @@ def exposure_view(comparison: Comparison) -> None:
             return
         board = comparison.overall.table.assign(other=values[other].to_numpy())
         figure = exposure.accuracy_against(
-            board, session.selection().styles, measure(comparison), EXPOSURE_NAMES[other], places.layout.height
+            board, session.selection().styles, measure(comparison), other, places.layout.height
         )
         chart(figure, EXPOSURE_MEANINGS[other])
 
