@@ -52,10 +52,11 @@ def parse_rules(dataset: Dataset, **values: Any) -> Diversity:
 def _tables(dataset: Dataset) -> tuple[np.ndarray, sparse.csr_array]:
     """MMR goes by what the diversity measure does. Duplicates go by words and labels, or else by who had them."""
     rows = item_likeness(dataset)
-    content = unit_rows(rows)
     if any(name in dataset.items for name in CONTENT):
         catalogue = np.arange(len(dataset.items), dtype=np.int32)
         content = TfIdf().fit(Interactions(1, len(catalogue), 0 * catalogue, catalogue, items=dataset.items)).by_item
+    else:
+        content = unit_rows(rows)
     return place(vectors_from_rows(rows)), sparse.csr_array(content, dtype=np.float32)
 
 
