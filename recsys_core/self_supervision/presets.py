@@ -137,8 +137,8 @@ class Bert4Rec(SequenceRecipe):
         "Reads both ways and fills in masked items. To recommend, it fills in a mask put after the history.",
         r"\min -\sum_{t \text{ masked}} \ln \operatorname{softmax}(h_t \cdot v)_{i_t}",
         "Sun et al., CIKM 2019",
-        "SASRec's blocks, with no output layer of its own and a mask token of zeros. Auto stops by 100 epochs, or "
-        "by 60 where histories are long.",
+        "SASRec's blocks, with no output layer of its own and a mask token of zeros. Auto stops by 100 epochs. "
+        "Where histories are long, this preset alone stops by 60, and its auto dropout is 0.1.",
     )
     version = 2
 
